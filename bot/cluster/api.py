@@ -27,6 +27,7 @@ from bot.errors import UnreachableError
 PATIENCE = 6.5  # seconds without progress
 PROGRESS_BYTES = 16 << 10  # a trickle slower than this for each PATIENCE is no progress
 MAX_REPLY_BYTES = 512 << 20
+PEEK_BYTES = 2048
 _REFUSALS = {401: "the credentials were refused (401 Unauthorized)", 403: "forbidden", 404: "not found (404)"}
 
 
@@ -58,12 +59,21 @@ class Api:
         if self._session:
             await self._session.close()
 
-    async def get(self, path: str, query: Mapping[str, str] | None = None, patience: float = 0) -> bytes:
+    async def get(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        patience: float = 0,
+        peek: Callable[[bytes], None] | None = None,
+    ) -> bytes:
+        """`peek` is given the start of the reply while the rest is on its way."""
         patience = patience or PATIENCE
         async with self._guard(patience) as deadline, await self._open(path, query or {}) as reply:
             chunks, size, counted = [], 0, 0
             async for chunk in reply.content.iter_any():
                 chunks.append(chunk)
+                if peek and size < PEEK_BYTES:
+                    peek(b"".join(chunks))
                 size += len(chunk)
                 if size > MAX_REPLY_BYTES:
                     raise ApiError(f"a reply is larger than {MAX_REPLY_BYTES >> 20} MiB")

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncGenerator, Callable
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -54,6 +56,7 @@ class Page(Struct):
 
 
 _PAGE = msgspec.json.Decoder(Page)
+_LEADING_TOKEN = re.compile(rb'\{"kind":"\w+","apiVersion":"[\w./]+","metadata":\{[^{}]*"continue":"([\w=+/-]+)"')
 
 
 async def served_versions(api: Api, patience: float = 0) -> Served:
@@ -73,29 +76,49 @@ async def server_version(api: Api) -> str:
         return ""
 
 
-async def page(api: Api, path: str, query: dict[str, str], patience: float = 0) -> Page:
+async def page(
+    api: Api, path: str, query: dict[str, str], patience: float = 0, peek: Callable[[bytes], None] | None = None
+) -> Page:
     try:
-        return _PAGE.decode(await api.get(path, query, patience))
+        return _PAGE.decode(await api.get(path, query, patience, peek))
     except (ValueError, msgspec.DecodeError, RecursionError):
         raise ApiError("the reply is not a Kubernetes list") from None
 
 
+class _Request:
+    """A page on its way. For a built-in kind, the token of the next one comes before the items."""
+
+    def __init__(self, api: Api, path: str, query: dict[str, str], patience: float) -> None:
+        self._announced: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self.page = asyncio.create_task(page(api, path, query, patience, self._peek))
+
+    def _peek(self, start: bytes) -> None:
+        if not self._announced.done() and (found := _LEADING_TOKEN.match(start)):
+            self._announced.set_result(found[1].decode())
+
+    async def next_token(self) -> str | None:
+        either: list[asyncio.Future[Any]] = [self._announced, self.page]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        return self.page.result().metadata.token if self.page.done() else self._announced.result()
+
+
 async def pages(api: Api, path: str, query: dict[str, str], patience: float) -> AsyncGenerator[Page]:
-    """The server prepares each page while the one before it is decoded."""
+    """The server prepares each page while the one before it is sent and decoded."""
     query = {"limit": str(PAGE), **query}
-    current, tokens = await page(api, path, query, patience), set[str]()
-    while token := current.metadata.token:
-        if token in tokens or len(tokens) >= MAX_PAGES:
-            raise ApiError("the list has no end")
-        tokens.add(token)
-        following = asyncio.create_task(page(api, path, query | {"continue": token}, patience))
-        try:
-            yield current
-            current = await following
-        finally:
-            following.cancel()
-            await asyncio.gather(following, return_exceptions=True)
-    yield current
+    requests, tokens = [_Request(api, path, query, patience)], set[str]()
+    try:
+        while requests:
+            if token := await requests[0].next_token():
+                if token in tokens or len(tokens) >= MAX_PAGES:
+                    raise ApiError("the list has no end")
+                tokens.add(token)
+                requests.append(_Request(api, path, query | {"continue": token}, patience))
+            yield await requests[0].page
+            del requests[0]
+    finally:
+        for request in requests:
+            request.page.cancel()
+        await asyncio.gather(*(request.page for request in requests), return_exceptions=True)
 
 
 class Listed(Struct, frozen=True):
