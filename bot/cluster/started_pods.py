@@ -11,14 +11,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.cluster import trim
+from bot.cluster import sharing, trim
 from bot.model import podspec
 from bot.model.objects import Owner, Pod, owner_of, time_of
 from bot.model.podspec import PodSpec
 from bot.model.selectors import Labels
 
 _NULL = msgspec.Raw(b"null")
-SHARED = 16384  # distinct specs, label sets and owners that are remembered
 
 
 class _Part(Struct, gc=False, omit_defaults=True):
@@ -176,26 +175,29 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
 _time = lru_cache(maxsize=1024)(time_of)
 
 
-@lru_cache(maxsize=SHARED)
+class _Labels(dict[str, str]):
+    __slots__ = ("__weakref__",)
+
+
+@sharing.while_in_use
 def _labels(encoded: bytes) -> Labels:
-    return trim.labels(msgspec.json.decode(encoded))
+    return _Labels(trim.labels(msgspec.json.decode(encoded)))
 
 
-@lru_cache(maxsize=SHARED)
+@sharing.while_in_use
 def _owner(encoded: bytes) -> Owner | None:
     return owner_of({"ownerReferences": msgspec.json.decode(encoded)})
 
 
-@lru_cache(maxsize=SHARED // 2)
+@sharing.while_in_use
 def _pod_spec(encoded: bytes) -> PodSpec:
     spec, status = msgspec.json.decode(encoded)
     if "nodeSelector" in spec:
         spec["nodeSelector"] = trim.labels(spec["nodeSelector"])
-    found = podspec.pod_spec(spec, status)
-    # Different workloads still have most parts in common, such as the default tolerations.
-    return _same(PodSpec(*(_same(part) for part in msgspec.structs.astuple(found))))  # type: ignore[no-any-return]
+    return PodSpec(*map(_common, msgspec.structs.astuple(podspec.pod_spec(spec, status))))
 
 
-@lru_cache(maxsize=SHARED, typed=True)
-def _same(part: Any) -> Any:
+@lru_cache(maxsize=1024, typed=True)
+def _common(part: Any) -> Any:
+    """Different workloads still have most parts of a spec in common, such as the default tolerations."""
     return part

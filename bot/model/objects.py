@@ -22,7 +22,7 @@ def time_of(value: Any) -> float | None:
     return seconds if seconds and 0 < seconds < 2e11 else None
 
 
-class Owner(Struct, frozen=True):
+class Owner(Struct, frozen=True, weakref=True):
     kind: str
     name: str
 

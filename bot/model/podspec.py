@@ -53,7 +53,7 @@ class Disk(Struct, frozen=True):
     monitors: tuple[str, ...] = ()
 
 
-class PodSpec(Struct, frozen=True, cache_hash=True):
+class PodSpec(Struct, frozen=True, cache_hash=True, weakref=True):
     requests: tuple[tuple[str, int], ...] = ()
     node_selector: tuple[Requirement, ...] = ()
     node_terms: tuple[NodeTerm, ...] | None = None
