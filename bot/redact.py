@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from bot.model.raw import Raw, dotted, walk
+
 HIDDEN = "[redacted]"
 LABEL_MAPS = frozenset({"labels", "podLabels", "matchLabels", "nodeSelector", "nodeLabels"})
 
@@ -31,6 +33,11 @@ _PATTERNS = [
     (re.compile(r"ENC\[[A-Z0-9_]+,[^\]]*\]"), "[encrypted]"),
 ]
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|credentials?)$")
+# In a values file, `secret` and `dsn` hold the thing itself, where a Kubernetes object would only name it.
+_SECRET_VALUES_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|secret|license[_-]?key|credentials?|dsn)$")
+_NEAR_A_SECRET = re.compile(r"(?i)passw|secret|token|key$|credential|dsn")
+_ENV_LISTS = ("env", "extraEnv", "extraEnvVars")
+SECRET_MAPS = frozenset({*_ENV_LISTS, "secrets", "secretEnv", "stringData", "sops"})  # of a values file
 # Containers carry secrets in these, and none of them bears on scheduling.
 _CONTAINER_FIELDS = {"command", "args", "livenessProbe", "readinessProbe", "startupProbe", "lifecycle"}
 
@@ -39,6 +46,19 @@ def text(value: str) -> str:
     for pattern, replacement in _PATTERNS:
         value = pattern.sub(replacement, value)
     return value
+
+
+def holds_secret(key: str) -> bool:
+    """Whether a values file's scalar at this key is to be kept out of a diff."""
+    return bool(_SECRET_VALUES_KEY.search(key)) and not key.startswith("existing")
+
+
+def quoted_values(message: str, values: Raw) -> str:
+    """A program's message without the values that it may quote from under secret-looking keys."""
+    for path, value in walk(values):
+        if isinstance(value, str) and len(value) > 3 and (_NEAR_A_SECRET.search(dotted(path)) or path[-1] == "value"):
+            message = message.replace(value, HIDDEN)
+    return message
 
 
 def data(value: Any, name: object = None) -> Any:
@@ -58,7 +78,7 @@ def data(value: Any, name: object = None) -> Any:
     for key, item in value.items():
         if key in _CONTAINER_FIELDS:
             continue
-        if key in ("env", "extraEnv", "extraEnvVars") and isinstance(item, list):
+        if key in _ENV_LISTS and isinstance(item, list):
             clean[key] = [{k: v for k, v in e.items() if k != "value"} for e in item if isinstance(e, dict)]
         elif key == "env" and isinstance(item, dict):
             clean[key] = dict.fromkeys(item, HIDDEN)

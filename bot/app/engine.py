@@ -41,7 +41,7 @@ class Engine:
         self, config: Config, *, watch: bool = False, only: Collection[str] | None = None, working_tree: bool = False
     ) -> None:
         self.config, self.watch, self.only = config, watch, only
-        self.repo = Repo(config.repo, working_tree=working_tree) if config.repo else None
+        self.repo = Repo(config.repo, working_tree=working_tree, expect_fixes=watch) if config.repo else None
         self.clusters = Clusters(config.clusters, watch=watch)
         self.words = wording(config.report.templates)
         self._threads = ThreadPoolExecutor(THREADS, "diagnosis")

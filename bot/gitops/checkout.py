@@ -25,10 +25,10 @@ from bot.model.release import Change, Neighbour, Release, Rendering, RepoState, 
 class Tools:
     """What the checkouts of one repo share, so that a new commit redoes only what it changed."""
 
-    def __init__(self, config: RepoConfig, cache_dir: Path) -> None:
+    def __init__(self, config: RepoConfig, cache_dir: Path, expect_fixes: bool) -> None:
         self.helm = Helm(config.helm, config.helm_timeout_seconds)
         self.charts = Charts(Archives(self.helm, cache_dir))
-        self.renderer = renderer.Renderer(self.helm)
+        self.renderer = renderer.Renderer(self.helm, expect_fixes)
         self.parsed = Parsed()
 
 

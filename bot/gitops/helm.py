@@ -1,21 +1,26 @@
 """The helm program, in an environment that holds no plugins, no kubeconfig and none of the bot's secrets."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import tempfile
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from bot import redact
 from bot.errors import InputError
 from bot.gitops import process
-from bot.model.raw import Raw, dotted, walk
+from bot.gitops.standby import Standby
+from bot.model.raw import Raw
 
 MAX_OUTPUT = 64 << 20
 MAX_MEMORY = 2 << 30
 _FOR_PULLS = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "HELM_REGISTRY_CONFIG")
-_SECRET_KEY = re.compile(r"(?i)passw|secret|token|key$|credential|dsn")
+# At Go's default pace, a quarter of a small render's processor time goes to collecting the garbage of helm's start.
+_COLLECT_LATE = {"GOGC": "400", "GOMEMLIMIT": "256MiB"}
 
 
 class SchemaError(InputError):
@@ -33,6 +38,8 @@ class Helm:
     def __init__(self, program: str, timeout: float) -> None:
         self._program, self._timeout = program, timeout
         self._slots = threading.BoundedSemaphore(max(4, os.cpu_count() or 1))
+        self._running: set[process.Child] = set()
+        self._standby = Standby()
 
     def require(self) -> str:
         found = shutil.which(os.path.expanduser(self._program))
@@ -41,43 +48,54 @@ class Helm:
         return os.path.abspath(found)
 
     def template(self, chart: str, target: Target, values: Raw) -> str:
-        name, namespace, kube_version, validate = target
-        options = [f"--namespace={namespace}", "--skip-tests", "--values=-"]
-        # Some charts refuse to render a ServiceMonitor for a cluster that does not serve it.
-        options += [f"--api-versions=monitoring.coreos.com/v1{kind}" for kind in ("", "/ServiceMonitor")]
-        options += [f"--kube-version={kube_version}"] if kube_version else []
-        skip = [] if validate else ["--skip-schema-validation"]
-        done = self._run(["template", *options, *skip, "--", name, chart], stdin=as_yaml(values))
-        if done.status and skip and "unknown flag" in done.error:  # before Helm 3.16
-            done = self._run(["template", *options, "--", name, chart], stdin=as_yaml(values))
+        done = self._run(_template(chart, target), stdin=as_yaml(values))
+        if done.status and not target.validate and "unknown flag" in done.error:  # before Helm 3.16
+            done = self._run(_template(chart, target._replace(validate=True)), stdin=as_yaml(values))
         if done.status:
             cause = _complaint(done.error.replace(chart, "the chart"), values)
             refused = "specifications of the schema" in done.error
             raise SchemaError(cause) if refused else InputError(f"helm template failed: {cause}")
         return done.output.decode(errors="replace")
 
+    def stand_by(self, chart: str, target: Target) -> None:
+        """Starts helm for a render whose values are yet to be worked out, unless other renders need the processor."""
+        if not self._running:
+            arguments = _template(chart, target)
+            with contextlib.suppress(InputError):  # the render itself will report it
+                self._standby.keep(arguments, self._start(arguments, network=False))
+
     def pull(self, repo: str, name: str, version: str, folder: str) -> None:
-        source = ["--", f"{repo.rstrip('/')}/{name}"] if repo.startswith("oci://") else [f"--repo={repo}", "--", name]
-        done = self._run(["pull", f"--destination={folder}", f"--version={version}", *source], network=True)
+        source = ("--", f"{repo.rstrip('/')}/{name}") if repo.startswith("oci://") else (f"--repo={repo}", "--", name)
+        done = self._run(("pull", f"--destination={folder}", f"--version={version}", *source), network=True)
         if done.status:
             raise InputError(_complaint(done.error, {}))
 
-    def _run(self, arguments: list[str], stdin: bytes = b"", network: bool = False) -> process.Finished:
+    def _run(self, arguments: tuple[str, ...], stdin: bytes = b"", network: bool = False) -> process.Finished:
+        with self._slots, contextlib.ExitStack() as stack:
+            child = self._standby.take(arguments, stack) or stack.enter_context(self._start(arguments, network))
+            self._running.add(child)
+            stack.callback(self._running.discard, child)
+            return process.exchange(child, os.path.basename(self._program), stdin, self._timeout, MAX_OUTPUT)
+
+    @contextlib.contextmanager
+    def _start(self, arguments: tuple[str, ...], network: bool) -> Iterator[process.Child]:
         command = [self.require(), *arguments]
-        with self._slots, tempfile.TemporaryDirectory(prefix="whypending-helm-") as home:
+        with tempfile.TemporaryDirectory(prefix="whypending-helm-") as home:
             env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": home, "TMPDIR": home, "KUBECONFIG": os.devnull}
-            env |= {"HELM_PLUGINS": f"{home}/none", "HELM_NO_PLUGINS": "1"}
+            env |= {"HELM_PLUGINS": f"{home}/none", "HELM_NO_PLUGINS": "1", **_COLLECT_LATE}
             if network:
                 env |= {name: value for name, value in os.environ.items() if name.upper() in _FOR_PULLS}
-            return process.run(
-                command,
-                env=env,
-                cwd=home,
-                stdin=stdin,
-                timeout=self._timeout,
-                max_output=MAX_OUTPUT,
-                max_memory=MAX_MEMORY,
-            )
+            with process.started(command, env, home, MAX_MEMORY) as child:
+                yield child
+
+
+def _template(chart: str, target: Target) -> tuple[str, ...]:
+    options = [f"--namespace={target.namespace}", "--skip-tests", "--values=-"]
+    # Some charts refuse to render a ServiceMonitor for a cluster that does not serve it.
+    options += [f"--api-versions=monitoring.coreos.com/v1{kind}" for kind in ("", "/ServiceMonitor")]
+    options += [f"--kube-version={target.kube_version}"] if target.kube_version else []
+    options += [] if target.validate else ["--skip-schema-validation"]
+    return "template", *options, "--", target.name, chart
 
 
 def as_yaml(values: Raw) -> bytes:
@@ -87,9 +105,5 @@ def as_yaml(values: Raw) -> bytes:
 
 
 def _complaint(error: str, values: Raw) -> str:
-    """Helm quotes values in its errors, so those under secret-looking keys are taken out by content."""
     error = error[max(error.find("Error: "), 0) :].removeprefix("Error: ").partition("Use --debug flag")[0]
-    for path, value in walk(values):
-        if isinstance(value, str) and len(value) > 3 and (_SECRET_KEY.search(dotted(path)) or path[-1] == "value"):
-            error = error.replace(value, "[redacted]")
-    return process.summary(error.partition("\ngoroutine ")[0])
+    return process.summary(redact.quoted_values(error, values).partition("\ngoroutine ")[0])

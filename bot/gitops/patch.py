@@ -15,10 +15,6 @@ from bot.model.raw import KeyPath, dotted
 from bot.model.release import Change
 
 CONTEXT = 3
-_SECRET_KEY = re.compile(
-    r"(?i)(passw(or)?d|secret|token|(api|access|private|secret|license)[_-]?key|credentials?|dsn)$"
-)
-_SECRET_MAPS = {"env", "extraEnv", "extraEnvVars", "secrets", "secretEnv", "stringData", "sops"}
 
 
 def diff(file: str, content: bytes, changes: Sequence[Change]) -> str:
@@ -117,8 +113,8 @@ def _secret_nodes(node: Node, hidden: bool) -> Iterator[Node]:
     if node.kind == "map":
         for key, value in node.pairs():
             name = key.text
-            named = bool(_SECRET_KEY.search(name)) and not name.startswith("existing") and not value.target.children
-            yield from _secret_nodes(value, (hidden and name != "name") or named or name in _SECRET_MAPS)
+            named = redact.holds_secret(name) and not value.target.children
+            yield from _secret_nodes(value, (hidden and name != "name") or named or name in redact.SECRET_MAPS)
     elif node.kind == "list" or (node.kind == "alias" and hidden):
         for child in node.children:
             yield from _secret_nodes(child, hidden)

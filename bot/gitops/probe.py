@@ -8,6 +8,7 @@ from typing import Any
 from bot.errors import InputError
 from bot.gitops import manifests
 from bot.gitops.candidates import Candidate, Mentions, candidates
+from bot.gitops.process import TooSlowError
 from bot.gitops.values import merge, with_value
 from bot.model.podspec import REQUIRED
 from bot.model.raw import KeyPath, Raw, dig
@@ -100,7 +101,7 @@ class Probe:
             if self._renders <= MAX_RENDERS:
                 return _sightings(self._render(self._marked(batch)), batch)
         except InputError as error:
-            if "took longer" in error.cause or not self._plain_works():
+            if isinstance(error, TooSlowError) or not self._plain_works():
                 self._renders = MAX_RENDERS
         if len(batch) == 1 or self._renders >= MAX_RENDERS:
             self.complete &= all(c.guess or (len(batch) == 1 and c.field not in _PLACEMENT) for c in batch)

@@ -8,7 +8,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bot import redact
@@ -23,6 +23,13 @@ class Finished(NamedTuple):
     error: str
 
 
+class TooSlowError(InputError):
+    """The program was stopped at its time limit."""
+
+
+Child = subprocess.Popen[bytes]
+
+
 def run(
     command: Sequence[str],
     *,
@@ -33,6 +40,13 @@ def run(
     cwd: str | None = None,
     max_memory: int | None = None,
 ) -> Finished:
+    with started(command, env, cwd, max_memory) as child:
+        return exchange(child, os.path.basename(command[0]), stdin, timeout, max_output)
+
+
+@contextlib.contextmanager
+def started(command: Sequence[str], env: Mapping[str, str], cwd: str | None, max_memory: int | None) -> Iterator[Child]:
+    """The running program. If it has not ended by the end of the block, it is killed, with its children."""
     name, pipe = os.path.basename(command[0]), subprocess.PIPE
     try:
         child = subprocess.Popen(
@@ -47,14 +61,14 @@ def run(
             if max_memory and hasattr(resource, "prlimit"):
                 with contextlib.suppress(OSError, ValueError):
                     resource.prlimit(child.pid, resource.RLIMIT_DATA, (max_memory, max_memory))
-            return _exchange(child, name, stdin, timeout, max_output)
+            yield child
         finally:
             if child.returncode is None:
                 with contextlib.suppress(OSError):
                     os.killpg(child.pid, signal.SIGKILL)
 
 
-def _exchange(child: "subprocess.Popen[bytes]", name: str, stdin: bytes, timeout: float, max_output: int) -> Finished:
+def exchange(child: Child, name: str, stdin: bytes, timeout: float, max_output: int) -> Finished:
     assert child.stdin and child.stdout and child.stderr
     deadline, unsent = time.monotonic() + timeout, memoryview(stdin)
     output, error = bytearray(), bytearray()
@@ -83,7 +97,7 @@ def _exchange(child: "subprocess.Popen[bytes]", name: str, stdin: bytes, timeout
             with contextlib.suppress(subprocess.TimeoutExpired):
                 status = child.wait(max(deadline - time.monotonic(), 0.1))
                 return Finished(status, bytes(output), error.decode(errors="replace"))
-    raise InputError(f"{name} took longer than {timeout:g} seconds")
+    raise TooSlowError(f"{name} took longer than {timeout:g} seconds")
 
 
 def summary(error: str) -> str:

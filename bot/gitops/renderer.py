@@ -21,8 +21,9 @@ from bot.model.release import Release, Rendered, Rendering
 
 
 class Renderer:
-    def __init__(self, helm: Helm) -> None:
-        self._helm = helm
+    def __init__(self, helm: Helm, expect_fixes: bool) -> None:
+        """With `expect_fixes`, a release's first render leaves helm started for the next."""
+        self._helm, self._expect_fixes = helm, expect_fixes
         self._renderings: Cache[Rendering] = Cache(512)
         self._mentions: Cache[list[Mentions]] = Cache(64)
 
@@ -38,7 +39,10 @@ class Renderer:
                 )
                 probe.start(lambda: plain.exception() is None)
                 objects, schema_error = plain.result()
-            return _rendering(chart, objects, probe.keys(objects), (), probe.complete, schema_error)
+            keys = probe.keys(objects)
+            if self._expect_fixes:
+                self._helm.stand_by(chart.path, _checked(chart, target))
+            return _rendering(chart, objects, keys, (), probe.complete, schema_error)
 
         return self._renderings.get((chart.serial, target, _digest(values)), render)
 
@@ -52,9 +56,8 @@ class Renderer:
         return self._renderings.get((chart.serial, target, _digest(values), workloads), render)
 
     def _plain(self, chart: Chart, target: Target, values: Raw) -> tuple[list[Raw], str]:
-        checked = target._replace(validate=target.validate and not chart.schema_leads_outside)
         try:
-            return manifests.read(self._helm.template(chart.path, checked, values)), ""
+            return manifests.read(self._helm.template(chart.path, _checked(chart, target), values)), ""
         except SchemaError as error:
             return self._unchecked(chart, target, values), error.cause
 
@@ -65,6 +68,10 @@ class Renderer:
 def target(release: Release, validate: bool) -> Target:
     version = re.match(r"v?(\d+\.\d+(?:\.\d+)?)", release.kube_version or "")
     return Target(release.helm_name, release.namespace or "default", version[1] if version else "", validate)
+
+
+def _checked(chart: Chart, target: Target) -> Target:
+    return target._replace(validate=target.validate and not chart.schema_leads_outside)
 
 
 def _digest(values: Raw) -> bytes:

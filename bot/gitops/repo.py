@@ -21,12 +21,13 @@ STATUS_SECONDS = 5  # how long an answer about uncommitted changes is reused
 
 
 class Repo:
-    def __init__(self, config: RepoConfig, *, working_tree: bool = False) -> None:
+    def __init__(self, config: RepoConfig, *, working_tree: bool = False, expect_fixes: bool = False) -> None:
         if not (config.path or config.url):
             raise InputError("the repo needs repo.path or repo.url")
         layout.compile_pattern(config.values)
         cache_dir = _cache_dir(config)
-        self._config, self._working_tree, self._tools = config, working_tree, Tools(config, cache_dir)
+        self._config, self._working_tree = config, working_tree
+        self._tools = Tools(config, cache_dir, expect_fixes)
         self._mirror = mirror.Mirror(config.url, config.branch, cache_dir) if config.url and not config.path else None
         self._root = os.path.realpath(os.path.expanduser(config.path or "."))
         self._git = self._mirror.git if self._mirror else Git(self._root)
