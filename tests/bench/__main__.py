@@ -14,7 +14,7 @@ from statistics import median
 import msgspec
 
 from tests.bench import setting
-from tests.bench.cluster import NAME, Cluster, item
+from tests.bench.cluster import NAME, App, Cluster, item
 from tests.bench.served import Served, question, served
 from tests.cluster.fake_api import FakeApi, write_kubeconfig
 from tests.lab import install
@@ -39,7 +39,7 @@ def timed(folder: Path, *command: object, expect: str = "") -> float:
 
 
 def by_hand(folder: Path, plane: ControlPlane, cluster: Cluster) -> Figures:
-    """What a person would type, and one run of helm."""
+    """What a person would type."""
     kubectl = (folder, install.tool("kubectl"), "--kubeconfig", plane.kubeconfig)
     timed(*kubectl, "get", "nodes")  # fills kubectl's discovery cache
     rounds = []
@@ -53,12 +53,19 @@ def by_hand(folder: Path, plane: ControlPlane, cluster: Cluster) -> Figures:
             ("get", "nodes", "-o", "wide"),
         ]
         rounds.append(sum(timed(*kubectl, *command) for command in commands))
-    helm = (folder, install.tool("helm"), "template", "one", folder / "repo/charts/service")
-    return {
-        "baseline": median(rounds),
-        "dump": timed(*kubectl, "get", "nodes,pods", "-A", "-o", "json"),
-        "render": median(timed(*helm) for _ in range(7)),
-    }
+    return {"baseline": median(rounds), "dump": timed(*kubectl, "get", "nodes,pods", "-A", "-o", "json")}
+
+
+async def rendering(bot: Served, apps: list[App], plain: list[App], requests) -> Figures:
+    """Questions that render a release and its fix. This machine's speed drifts, so each is paired with a plain
+    `helm template` and with a question about the same fault that renders nothing."""
+    helm = (bot.bot.folder, install.tool("helm"), "template", "one", setting.CHART)
+    renders, more = [], []
+    for app, twin in zip(apps, plain, strict=True):
+        renders.append(await asyncio.to_thread(timed, *helm))
+        (with_chart, without), _ = await bot.one_by_one([app, twin], requests)
+        more.append(with_chart - without)
+    return {"render": median(renders), "helm": median(more)}
 
 
 async def answers(bot: Served, cluster: Cluster, requests) -> Figures:
@@ -66,14 +73,14 @@ async def answers(bot: Served, cluster: Cluster, requests) -> Figures:
     plain, charted = ([app for app in cluster.broken if app.charted == wanted] for wanted in (False, True))
     first, _ = await bot.one_by_one(plain[:1], requests)
     seconds, most = await bot.one_by_one(plain[1:40], requests)
-    rendered, _ = await bot.one_by_one(charted, requests)
+    rendered = await rendering(bot, charted, plain[90:], requests)
     acks, burst = await bot.all_at_once(plain[40:90])
     return {
         "warm": bot.warm_seconds,
         "first": first[0],
         "median": median(seconds),
         "p95": percentile(seconds, 0.95),
-        "helm": median(rendered),
+        **rendered,
         "requests": most,
         "ack": percentile(acks, 0.99),
         "burst": max(burst),
@@ -149,7 +156,7 @@ def table(real: Figures, small: Figures, large: Figures, size: int) -> str:
     rows = {
         f"Slack event to report, {few}, median": limited(real["median"], real["baseline"] / 5),
         f"the same, {many}, p95": limited(large["p95"], real["baseline"]),
-        f"more when helm renders, {few}, median": limited(real["helm"] - real["median"], 2 * real["render"]),
+        f"more when helm renders, {few}, median": limited(real["helm"], 2 * real["render"]),
         f"acknowledgement of 50 at once, {few}, p99": limited(real["ack"], 0.3),
         f"the same, {many}": limited(large["ack"], 0.3),
         f"cold `ask`, {few}": limited(real["cold"], real["dump"] / 4, "{:.1f} s".format),

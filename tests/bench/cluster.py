@@ -17,6 +17,7 @@ POOLS = [f"pool-{letter}" for letter in "abcdefghij"]
 PODS_PER_NODE = 30
 DAEMONS = ("node-exporter", "log-shipper", "network-agent")
 FAULTS = ("selector-key-style", "taint", "request-too-large", "insufficient-resources", "selector-key-style")
+FIXABLE = FAULTS[:2]
 Item = tuple[str, str, str, Callable[[], bytes]]  # kind, namespace, name, and its JSON
 
 
@@ -53,7 +54,8 @@ def item(obj: Object) -> Item:
 class Cluster:
     """Ten pools at any size, so a pool grows with the cluster. A namespace holds about 300 pods."""
 
-    def __init__(self, size: int, plain: int = 90, charted: int = 11) -> None:
+    def __init__(self, size: int, plain: int = 90, charted: int = 21) -> None:
+        """The charted releases, and as many without a chart after the `plain` ones, have a fault with a fix."""
         self.rng = Random(size)
         self.nodes = {f"gke-bench-{POOLS[n % 10]}-{n:04}": POOLS[n % 10] for n in range(size)}
         self.namespaces = [f"team-{n:03}" for n in range(size // 10)]
@@ -69,7 +71,9 @@ class Cluster:
             app.kind, app.sidecar = self.rng.choices(["Deployment", "StatefulSet"], [19, 1])[0], self.rng.random() < 0.3
             left -= len(app.nodes)
             self.apps.append(app)
-        self.broken = [self._broken(n, n >= plain) for n in range(plain + charted)]
+        wanted = [(FAULTS[n % len(FAULTS)], False) for n in range(plain)]
+        wanted += [(FIXABLE[n % len(FIXABLE)], chart) for chart in (False, True) for n in range(charted)]
+        self.broken = [self._broken(number, *kind) for number, kind in enumerate(wanted)]
 
     def _app(self, name: str, replicas: int) -> App:
         rng = self.rng
@@ -87,9 +91,9 @@ class Cluster:
             values["affinity"] = {"podAntiAffinity": required}
         return App(name, namespace, pool, "Deployment", values)
 
-    def _broken(self, number: int, charted: bool) -> App:
+    def _broken(self, number: int, fault: str, charted: bool) -> App:
         app = self._app(f"stuck-{digest(str(number))}", 3)
-        app.fault, app.charted, app.nodes = FAULTS[number % len(FAULTS)], charted, [None] * 3
+        app.fault, app.charted, app.nodes = fault, charted, [None] * 3
         if app.fault == "selector-key-style":
             key, value = "cloud.google.com/compute-class", f"{app.pool}-cc"
             app.values["nodeSelector"] = {key: value}

@@ -19,6 +19,7 @@ EVIDENCE = {
     "request-too-large": "24",
     "insufficient-resources": "{pool}",
 }
+RENDERED = "The chart was rendered with the change"
 
 
 def question(app: App) -> str:
@@ -45,9 +46,8 @@ class Served:
         thread = await self.slack.say(question(app), user=user)
         acknowledged = time.perf_counter()
         report: Post = await self.slack.until(lambda: next((p for p in self.slack.said(thread) if _is_report(p)), None))
-        if EVIDENCE[app.fault].format(pool=app.pool) not in report.body or "0/3" not in report.body.replace(
-            " of ", "/"
-        ):
+        wanted = [EVIDENCE[app.fault].format(pool=app.pool), "0 of 3", *([RENDERED] if app.charted else [])]
+        if not all(words in report.body for words in wanted):
             raise AssertionError(f"a wrong report on {app.name} ({app.fault}):\n{report.body}")
         return acknowledged - started, time.perf_counter() - started
 

@@ -16,11 +16,12 @@ from tests.cluster.fake_api import PLURALS, FakeApi
 from tests.lab.controlplane import ControlPlane
 
 ROOT = Path(__file__).parents[2]
+CHART = ROOT / "tests/cases/repo/charts/service"
 SIBLINGS = 100  # healthy releases in the repo
 
 
 def write_repo(cluster: Cluster, folder: Path) -> Path:
-    shutil.copytree(ROOT / "tests/cases/repo/charts/service", folder / "charts/service")
+    shutil.copytree(CHART, folder / "charts/service")
     applications = []
     for app in cluster.apps[3 : 3 + SIBLINGS] + cluster.broken:
         values = Path("helm-overrides", NAME, app.name, "custom-values.yaml")
