@@ -5,8 +5,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from bot.diagnosis.membership import release_marks
 from bot.diagnosis.names import nearest, resembling
-from bot.diagnosis.workloads import Workload, release_marks
+from bot.diagnosis.workloads import Workload
 from bot.model.question import Catalogue, Question, Reading
 from bot.model.report import Headline, Report
 from bot.report.compose import readings

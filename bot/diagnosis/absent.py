@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.diagnosis import planned, storage, sync, workloads
+from bot.diagnosis import membership, planned, storage, sync, workloads
 from bot.diagnosis.case import Case, Subject
 from bot.diagnosis.walk import Outcome
 from bot.model.diagnosis import Finding, WorkloadState, say
@@ -21,10 +21,10 @@ def without_pods(case: Case, seen: Sequence[Outcome]) -> list[Outcome]:
     """Workloads that the repo has and the cluster lacks, and claims that no pod uses."""
     snapshot, stuck = case.snapshot, sync.blocked(case)
     wanted = planned.subjects(case) if case.release else []
-    names = workloads.release_names(case.name, case.cluster, case.release)
+    names = membership.release_names(case.name, case.cluster, case.release)
     spaces = {o.subject.namespace for o in seen} | {subject.namespace for subject in wanted}
     used = {claim.name for outcome in seen for claim in outcome.subject.claims}
-    own = workloads.claims_of_release(snapshot, spaces, names | {case.question.claim or ""})
+    own = membership.claims_of_release(snapshot, spaces, names | {case.question.claim or ""})
     idle = [c for c in own if c.status.get("phase") in ("Pending", "Lost") and c.name not in used]
     live = {(o.subject.workload.kind, o.subject.workload.resource.name) for o in seen}
     absent = [
@@ -39,7 +39,7 @@ def without_pods(case: Case, seen: Sequence[Outcome]) -> list[Outcome]:
     waiting = [claim.name for claim in idle if claims.waits_for_consumer(claim, snapshot)]
     since = min((claim.created for claim in idle), default=None)
     jobs = snapshot.all("Job", subject.namespace) + snapshot.all("CronJob", subject.namespace)
-    if (absent and stuck) or not (seen or any(workloads.release_marks(job) & names for job in jobs)):
+    if (absent and stuck) or not (seen or any(membership.release_marks(job) & names for job in jobs)):
         if not all(map(snapshot.knows, ("Deployment", "StatefulSet"))) and not idle:
             return [unseen(subject, "unknown", [Finding("", say("sync.cannot_see", name=case.name))])]
         if stuck or absent or (case.release and case.release.deployer and not case.rendering and not found):

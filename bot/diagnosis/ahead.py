@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.diagnosis import placement, sync
+from bot.diagnosis import drift, placement, sync
 from bot.diagnosis.blueprint import Blueprint
 from bot.diagnosis.case import Subject
 from bot.model import podspec
@@ -21,8 +21,8 @@ def weigh(subject: Subject, found: list[Finding], running: bool) -> tuple[list[F
     """The findings that stand, and the `running` pods that the repo's selector would have elsewhere."""
     if subject.case.release is None or subject.case.release.unread:  # values from elsewhere would look like drift
         return found, []
-    fields, wanted = sync.drift(subject)
-    if (replicas := sync.fewer_replicas(subject)) is not None:
+    fields, wanted = drift.from_repo(subject)
+    if (replicas := drift.fewer_replicas(subject)) is not None:
         fields = [*fields, "replicas"]
     subject.decide("sync", fields=fields, rendered=subject.drawn is not None)
     if not fields:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from bot.diagnosis import workloads
+from bot.diagnosis import membership
 from bot.diagnosis.blueprint import Blueprint, blueprint
 from bot.diagnosis.keys import Keys
 from bot.diagnosis.pools import Pools
 from bot.diagnosis.workloads import Workload
-from bot.model.diagnosis import Decision, Phrase, say
+from bot.model.diagnosis import Phrase, say
 from bot.model.objects import Pod, Resource
 from bot.model.question import Question
 from bot.model.release import Change, Release, Rendered, Rendering
@@ -40,7 +40,7 @@ class Case:
 
     @cached_property
     def workloads(self) -> list[Workload]:
-        return workloads.find(self.snapshot, self.name, self.question, self.release)
+        return membership.find(self.snapshot, self.name, self.question, self.release)
 
     def age(self, moment: float | None) -> float:
         return max(0.0, self.snapshot.now - moment) if moment else 0.0
@@ -77,7 +77,7 @@ class Subject:
         self.claims = list(filter(None, found))
         self.live_template = blueprint(workload.resource, () if workload.kind == "StatefulSet" else self.claims)
         self.use(self.live_template)
-        self.decisions: list[Decision] = []
+        self.decisions: list[Phrase] = []
         self.notes: list[Phrase] = []
         self.nodes: list[str] = []  # the intended pool's, once known
         self.doubt: Phrase | None = None  # why nothing may be called verified
@@ -87,7 +87,7 @@ class Subject:
         self.keys = Keys(self.case.release, self.rendered, template, self.workload.resource.name)
 
     def decide(self, key: str, /, **facts: object) -> None:
-        decision = Decision(say(f"decisions.{key}", workload=self.title, **facts))
+        decision = say(f"decisions.{key}", workload=self.title, **facts)
         if decision not in self.decisions:
             self.decisions.append(decision)
 

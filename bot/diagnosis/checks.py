@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 
 from bot import redact
-from bot.diagnosis import empty_pools, intent, planned, repo_only, simulation, startup
+from bot.diagnosis import empty_pools, intent, planned, references, repo_only, simulation
 from bot.diagnosis.case import Subject
 from bot.diagnosis.keys import scheduling_values
 from bot.diagnosis.pools import ENOUGH_SIBLINGS, Label, fences, is_pool_key
@@ -121,7 +121,7 @@ class _Checks:
         return _worst(verdicts)
 
     def secret(self) -> Verdict:
-        release, declared = self.subject.case.release, startup.declared_secrets(self.subject)
+        release, declared = self.subject.case.release, references.declared_secrets(self.subject)
         folder = release is not None and release.external_secrets is not None
         verdicts: list[Verdict] = []
         for _, name in planned.secrets(self.subject.keys.merged):

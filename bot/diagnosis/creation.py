@@ -89,11 +89,11 @@ def missing_objects(subject: Subject, said: str) -> list[Finding]:
             not rendering or any((r.kind, r.name) == (kind, name) for r in rendering.others)
         )
         if name and name != "default" and not comes_with_it and subject.snapshot.lacks(kind, name, space):
-            source = subject.keys.at(subject.keys.naming(name, "account", "class"))
+            source = subject.keys.line_naming(name, "account", "class")
             meant = names.meant(name, (r.name for r in subject.snapshot.all(kind, space))) if source else None
             phrase = say("creation.missing", kind=kind, name=name, meant=meant, said=said, workload=subject.title)
-            edits = (Edit("name", meant, old=name),) if meant else ()
-            found.append(Finding("create-rejected", phrase, 1 if meant else 2, source, edits, (field,), shared=name))
+            finding = Finding("create-rejected", phrase, 2, source, fields=(field,), shared=name)
+            found.append(names.corrected(finding, name, meant))
     return found
 
 

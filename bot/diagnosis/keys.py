@@ -123,6 +123,9 @@ class Keys:
         """The key whose value is this name. A hint, part of the key, tells `existingSecret: x` from `namespace: x`."""
         return self.holding(lambda p, v: str(v) == str(name) and any(h in ".".join(map(str, p)).lower() for h in hints))
 
+    def line_naming(self, name: object, *hints: str) -> Source | None:
+        return self.at(self.naming(name, *hints))
+
     def request(self, container: str, resource: str, sides: Iterable[str] = ("requests", "limits")) -> KeyPath | None:
         """The key that gives a container its amount of a resource."""
         for side in sides:

@@ -64,7 +64,7 @@ def finding(subject: Subject) -> Finding | None:
         return checks
     if snapshot.lacks("LocalQueue", name, subject.namespace):
         present = sorted(q.name for q in snapshot.all("LocalQueue", subject.namespace))
-        source = subject.keys.at(subject.keys.naming(name, "queue"))
+        source = subject.keys.line_naming(name, "queue")
         meant = names.meant(name, present) if source else None
         edits = (Edit("name", meant, old=name),) if meant else ()
         return Finding(

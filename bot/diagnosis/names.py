@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from rapidfuzz.distance import OSA
+
+from bot.model.diagnosis import Edit, Finding
 
 _DECORATION = {"cc", "np", "ng", "pool", "nodepool", "nodegroup", "nodes", "node", "class"}
 _SHORT_FORMS = {"creds": "credentials", "cred": "credentials", "secrets": "secret", "conf": "config", "cfg": "config"}
@@ -57,6 +60,11 @@ def completed(typed: str, names: Iterable[str]) -> str | None:
     every = list(names)
     longer = [name for name in every if set(words(typed)) < set(words(name))]
     return meant(typed, every) or (longer[0] if len(longer) == 1 else None)
+
+
+def corrected(finding: Finding, typed: str, right: str | None) -> Finding:
+    """A finding about a name, as a change in the repo if the right name is known."""
+    return replace(finding, layer=1, edits=(Edit("name", right, old=typed),)) if right else finding
 
 
 def nearest(typed: str, names: Iterable[str], count: int = 5) -> list[str]:

@@ -16,7 +16,7 @@ def host_port(blocked: Blocked, held: Verdicts, growth: Growth) -> Finding:
     others = [r.holder.key for r in taken if r.holder.key not in own and r.holder.owner != blocked.pod.owner]
     port = taken[0].port.port
     phrase = say("neighbours.host_port", port=port, holders=list(dict.fromkeys(others)), growth=growth, **blocked.facts)
-    source = blocked.subject.keys.at(blocked.subject.keys.naming(port, "port"))
+    source = blocked.subject.keys.line_naming(port, "port")
     return Finding("host-port", phrase, 2, source, fields=("ports", "nodeSelector"))
 
 

@@ -10,6 +10,7 @@ from bot.diagnosis import (
     autoscalers,
     capacity,
     intent,
+    karpenter,
     neighbours,
     nodes,
     replicas,
@@ -149,7 +150,7 @@ def _with_autoscaler(subject: Subject, found: list[Finding], wanted: Replicas, m
         return [scaling, *found] if more or "no-nodes" in codes else found
     if "request-too-large" in codes:
         # A pool that picks a node's size for each pod is not bound by the nodes that it has now.
-        sizes_itself = autoscalers.karpenter_pool(subject, wanted.pods[0], subject.nodes) is not None
+        sizes_itself = karpenter.pool_of(subject, wanted.pods[0], subject.nodes) is not None
         if not (sizes_itself or autoscalers.was_requested(subject)):
             return found
         return [scaling, *(finding for finding in found if finding.code != "request-too-large")]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bot.diagnosis import sync, workloads
+from bot.diagnosis import membership, sync
 from bot.diagnosis.case import Case
 from bot.diagnosis.walk import Outcome
 from bot.model.diagnosis import Phrase, say
@@ -24,10 +24,10 @@ def of(case: Case, found: Sequence[Outcome]) -> Iterator[Phrase]:
             yield say("remarks.aborted", workload=name, said=said)
         if workload.desired == 0:
             yield say("remarks.scaled_to_zero", workload=name, daemon=workload.kind == "DaemonSet")
-    names = workloads.release_names(case.name, case.cluster, case.release)
+    names = membership.release_names(case.name, case.cluster, case.release)
     spaces = {outcome.subject.namespace for outcome in found} | {(case.release and case.release.namespace) or "default"}
     for job in (job for space in sorted(spaces) for job in case.snapshot.all("Job", space)):
-        if (failed := job.condition("Failed")) and failed.true and workloads.release_marks(job) & names:
+        if (failed := job.condition("Failed")) and failed.true and membership.release_marks(job) & names:
             yield say("remarks.job_failed", workload=job.title, said=failed.message or failed.reason)
     if case.name and (stuck := sync.blocked(case)):
         yield say("remarks.sync_blocked", deployer=stuck[0].title, said=stuck[1])

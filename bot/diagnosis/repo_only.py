@@ -1,6 +1,6 @@
 """What the repo alone can show, when the cluster cannot be read. Few siblings prove little."""
 
-from bot.diagnosis import ignored, inference, intent, names, planned, startup, taints, units
+from bot.diagnosis import ignored, inference, intent, names, planned, references, taints, units
 from bot.diagnosis.case import Subject
 from bot.diagnosis.pools import ENOUGH_SIBLINGS, STYLE_KEYS, Label, is_pool_key, tolerations_in
 from bot.model import podspec, selectors
@@ -106,18 +106,10 @@ def names_in_values(subject: Subject, classes: bool = True) -> list[Finding]:
                     "storage-class-missing", phrase, 1, subject.keys.at(path), (Edit("storageClass", meant, old=name),)
                 )
             )
-    declared = startup.declared_secrets(subject)
+    declared = references.declared_secrets(subject)
     for path, name in planned.secrets(release.merged):
         if name not in declared and (meant := names.meant(name, declared)):
             phrase = say("repo_only.secret", name=name, meant=meant)
-            found.append(
-                Finding(
-                    "secret-missing",
-                    phrase,
-                    1,
-                    subject.keys.at(path),
-                    (Edit("name", meant, old=name),),
-                    simulated=False,
-                )
-            )
+            finding = Finding("secret-missing", phrase, 2, subject.keys.at(path), simulated=False)
+            found.append(names.corrected(finding, name, meant))
     return found

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from bot.diagnosis import names
 from bot.diagnosis.case import GRACE_SECONDS, Subject
 from bot.diagnosis.storage import is_being_provisioned
-from bot.model.diagnosis import Edit, Finding, say
+from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod, Resource
 from bot.model.podspec import DEFAULT_SCHEDULER
 from bot.model.raw import moment
@@ -56,7 +56,7 @@ def ignored_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
 
 
 def gated(subject: Subject, pod: Pod) -> Finding:
-    source = subject.keys.at(subject.keys.naming(pod.spec.gates[0], "gate"))
+    source = subject.keys.line_naming(pod.spec.gates[0], "gate")
     phrase = say("scheduler.gated", pod=pod.name, gates=pod.spec.gates, in_values=source is not None)
     return Finding("scheduling-gate", phrase, 2, source, fields=("schedulingGates",), shared=pod.spec.gates[0])
 
@@ -75,9 +75,10 @@ def finding(subject: Subject, pod: Pod, would_fit: bool) -> Finding | None:
         return missing[0]
     if not (ignored or would_fit or (lease and lapsed and lease[0] > LONG_DEAD)):
         return None
-    stuck = ignored_pods((p for p in snapshot.pending if p.spec.scheduler in family), snapshot) or [pod] * lapsed
-    if not stuck:
+    stuck = ignored_pods((p for p in snapshot.pending if p.spec.scheduler in family), snapshot)
+    if not stuck and not lapsed:
         return None
+    stuck = stuck or [pod]
     served = (p for p in snapshot.all_pods() if p.spec.scheduler in family)
     last = max((p for p in served if p.node and p.scheduled), key=lambda p: p.scheduled or 0, default=None)
     nodes = [info.node for info in snapshot.nodes.values()]
@@ -113,11 +114,9 @@ def unserved(subject: Subject, scheduler: str) -> list[Finding]:
         for p in subject.case.snapshot.all_pods()
     ):
         return []
-    source = subject.keys.at(subject.keys.naming(scheduler, "scheduler"))
+    source = subject.keys.line_naming(scheduler, "scheduler")
     used = {pod.spec.scheduler for pod in subject.snapshot.all_pods() if pod.node}
     meant = names.meant(scheduler, {DEFAULT_SCHEDULER, *used, *subject.case.schedulers}) if source else None
-    edits = (Edit("name", meant, old=scheduler),) if meant else ()
     phrase = say("scheduler.missing", scheduler=scheduler, meant=meant)
-    return [
-        Finding("scheduler-missing", phrase, 1 if meant else 2, source, edits, ("schedulerName",), shared=scheduler)
-    ]
+    finding = Finding("scheduler-missing", phrase, 2, source, fields=("schedulerName",), shared=scheduler)
+    return [names.corrected(finding, scheduler, meant)]

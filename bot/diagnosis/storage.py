@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.diagnosis import names, replicas
-from bot.diagnosis.case import GRACE_SECONDS, Subject
+from bot.diagnosis import names, provisioning, replicas
+from bot.diagnosis.case import Subject
 from bot.diagnosis.keys import is_within
 from bot.diagnosis.workloads import CONTROLLERS
 from bot.model import quantity
 from bot.model.diagnosis import Edit, Finding, say
 from bot.model.objects import Pod, Resource
-from bot.model.raw import dig, items
-from bot.model.release import Source
+from bot.model.raw import dig
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 
@@ -23,7 +22,6 @@ CLAIM_CODES = {
     "provisioning-failed",
     "immutable-field",
 }
-PROVISIONING_SECONDS = 5 * 60
 
 
 def findings(subject: Subject, pods: Sequence[Pod], snapshot: Snapshot) -> list[Finding]:
@@ -36,19 +34,16 @@ def of_claims(subject: Subject, found: Iterable[Resource]) -> list[Finding]:
     distinct: dict[tuple[str, str], Finding] = {}
     every = list(found)
     for claim in every:
-        alike = [
-            c.name
-            for c in every
-            if claims.class_name(c) == claims.class_name(claim) and c.uid and not claims.volume_name(c)
-        ]
-        if finding := _of_claim(subject, claim, alike := list(dict.fromkeys(alike))):
+        same_class = (c for c in every if claims.class_name(c) == claims.class_name(claim))
+        alike = list(dict.fromkeys(c.name for c in same_class if c.uid and not claims.volume_name(c)))
+        if finding := _of_claim(subject, claim, alike):
             finding = (_outdated(subject, claim, alike) if finding.code and claim.name in alike else None) or finding
             distinct.setdefault((finding.phrase.key, claims.class_name(claim)), finding)
     return list(distinct.values())
 
 
 def _absent(subject: Subject, name: str) -> Finding:
-    source = subject.keys.at(subject.keys.naming(name, "claim", "pvc"))
+    source = subject.keys.line_naming(name, "claim", "pvc")
     meant = names.meant(name, (claim.name for claim in subject.snapshot.all(claims.CLAIM, subject.namespace)))
     operator = subject.workload.kind if subject.workload.kind not in (*CONTROLLERS, "Pod") else ""
     operator = operator or (subject.workload.resource.owner.kind if subject.workload.resource.owner else "")
@@ -56,12 +51,9 @@ def _absent(subject: Subject, name: str) -> Finding:
     phrase = say(
         "storage.absent", claim=name, namespace=subject.namespace, meant=meant, fixable=fixable, operator=operator
     )
-    edits = (Edit("name", meant, old=name),) if fixable else ()
-    return Finding("pvc-missing", phrase, 1 if fixable else 2, source, edits, ("claims",))
-
-
-def _class_source(subject: Subject, name: str) -> Source | None:
-    return subject.keys.at(subject.keys.naming(name, "class"))
+    return names.corrected(
+        Finding("pvc-missing", phrase, 2, source, fields=("claims",)), name, meant if fixable else None
+    )
 
 
 def _of_claim(subject: Subject, claim: Resource, alike: list[str]) -> Finding | None:
@@ -89,14 +81,14 @@ def _of_claim(subject: Subject, claim: Resource, alike: list[str]) -> Finding | 
         if claim.spec.get("storageClassName") == "" or wanted or (static and name and snapshot.knows(claims.CLASS)):
             return no_volume(subject, claim, snapshot) if snapshot.knows(claims.VOLUME) else None
         if not snapshot.knows(claims.CLASS):
-            return _from_events(subject, claim)
+            return provisioning.failure(subject, claim)
         return _class_missing(subject, claim, alike) if name else _no_default(subject, claim, alike)
     if claims.waits_for_consumer(claim, snapshot) and claims.SELECTED_NODE not in claim.annotations and not wanted:
         # A provisioner that fails hands the claim back, so a fresh failure counts without a chosen node.
-        return _from_events(subject, claim, PROVISIONING_SECONDS * 2)
+        return provisioning.failure(subject, claim, provisioning.PATIENCE_SECONDS * 2)
     if wanted or storage_class.spec.get("provisioner") == claims.NO_PROVISIONER:
         return no_volume(subject, claim, snapshot)
-    return _from_events(subject, claim) or _unprovisioned(subject, claim, storage_class)
+    return provisioning.failure(subject, claim) or provisioning.unanswered(subject, claim, storage_class)
 
 
 def _recreating(subject: Subject, alike: list[str]) -> dict[str, object]:
@@ -119,10 +111,10 @@ def _outdated(subject: Subject, claim: Resource, alike: list[str]) -> Finding | 
             continue
         size = dig(raw, "spec", "resources", "requests", "storage")
         if right and right != claims.class_name(claim) and subject.snapshot.get(claims.CLASS, right):
-            field, was, source = "class", claims.class_name(claim), _class_source(subject, right)
+            field, was, source = "class", claims.class_name(claim), subject.keys.line_naming(right, "class")
         elif size and quantity.parse(size) < claims.size(claim):
             field, was, right = "size", quantity.show("storage", claims.size(claim)), size
-            source = subject.keys.at(subject.keys.naming(size, "size"))
+            source = subject.keys.line_naming(size, "size")
         else:
             continue
         facts = _recreating(subject, alike)
@@ -140,15 +132,12 @@ def _class_missing(subject: Subject, claim: Resource, alike: list[str]) -> Findi
     meant = None if in_repo else names.completed(name, present)
     facts = _recreating(subject, alike) | {"claim": claim.name, "name": name, "present": present, "meant": meant}
     phrase = say("storage.class_missing", in_repo=in_repo, **facts)
-    edits = (Edit("storageClass", meant, old=name),) if meant else ()
-    return Finding(
-        "storage-class-missing",
-        phrase,
-        1 if meant else 2 if in_repo else 3,
-        _class_source(subject, name),
-        edits,
-        shared=name,
-    )
+    source = subject.keys.line_naming(name, "class")
+    if meant:
+        return Finding(
+            "storage-class-missing", phrase, 1, source, (Edit("storageClass", meant, old=name),), shared=name
+        )
+    return Finding("storage-class-missing", phrase, 2 if in_repo else 3, source, shared=name)
 
 
 def _no_default(subject: Subject, claim: Resource, alike: list[str]) -> Finding:
@@ -177,53 +166,14 @@ def no_volume(subject: Subject, claim: Resource, snapshot: Snapshot) -> Finding:
         volumes=why,
         modes=claim.spec.get("accessModes") or [],
     )
-    return Finding("no-matching-volume", phrase, 2, _class_source(subject, name))
+    return Finding("no-matching-volume", phrase, 2, subject.keys.line_naming(name, "class"))
 
 
-def _from_events(subject: Subject, claim: Resource, within: float = float("inf")) -> Finding | None:
-    events = [
-        e for e in subject.snapshot.events_of(claim) if e.reason in ("ProvisioningFailed", "ProvisioningSucceeded")
-    ]
-    if not events or events[0].reason != "ProvisioningFailed" or subject.case.age(events[0].at) > within:
-        return None
-    said, name = events[0].message, claims.class_name(claim)
-    if said.startswith("storageclass.storage.k8s.io") and said.endswith("not found"):
-        if claims.class_of(claim, subject.snapshot):
-            return None  # the class has been created since
-        return Finding(
-            "storage-class-missing",
-            say("storage.class_said_missing", claim=claim.name, said=said),
-            2,
-            _class_source(subject, name),
-        )
-    return Finding("provisioning-failed", say("storage.failed", claim=claim.name, name=name, said=said), shared=name)
-
-
-def _unprovisioned(subject: Subject, claim: Resource, storage_class: Resource) -> Finding:
-    snapshot, provisioner = subject.snapshot, str(storage_class.spec.get("provisioner"))
-    driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner", provisioner)
-    registered = snapshot.get("CSIDriver", driver) is not None or any(
-        entry.get("name") == driver for node in snapshot.all("CSINode") for entry in items(node.spec, "drivers")
+def in_use(volume: str, holder: Pod) -> Finding:
+    leaving = holder.deleting is not None
+    return Finding(
+        "volume-in-use", say("storage.in_use", claim=volume, holder=holder.key, node=holder.node, leaving=leaving)
     )
-    started = next((e for e in snapshot.events_of(claim) if e.reason == "Provisioning"), None)
-    users = [pod.created for pod in subject.unscheduled if claim.name in pod.claims]
-    age = subject.case.age(max([claim.created, *users]))
-    absent = not registered and started is None and (snapshot.knows("CSIDriver") or snapshot.knows("CSINode"))
-    facts = {"claim": claim.name, "name": storage_class.name, "driver": driver, "age": age, "registered": registered}
-    # Only a CSI driver registers itself, and a claim that is yet to be made has nothing to wait for.
-    if absent and (age > GRACE_SECONDS or (not claim.uid and ".csi." in driver)):
-        return Finding(
-            "provisioner-absent",
-            say("storage.no_provisioner", **facts),
-            2,
-            _class_source(subject, storage_class.name),
-            shared=driver,
-        )
-    if age <= PROVISIONING_SECONDS:
-        return Finding("", say("storage.provisioning", **facts))
-    unanswered = not started and any(e.reason == "ExternalProvisioning" for e in snapshot.events_of(claim))
-    code = "provisioner-absent" if unanswered else "provisioning-failed"
-    return Finding(code, say("storage.silent", started=started is not None, **facts), shared=driver)
 
 
 def waiting_for_their_pod(subject: Subject) -> list[str]:

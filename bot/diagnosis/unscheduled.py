@@ -3,12 +3,12 @@
 from bot.diagnosis import (
     capacity,
     contradiction,
+    drift,
     kueue,
     placement,
     rollout,
     scheduler_health,
     storage,
-    sync,
 )
 from bot.diagnosis.case import GRACE_SECONDS, Subject
 from bot.model.diagnosis import Finding, say
@@ -23,7 +23,7 @@ def findings(subject: Subject, verdicts: Verdicts) -> list[Finding]:
     pod, workload = subject.unscheduled[0], subject.workload
     if kueue.GATE in pod.spec.gates and (queued := kueue.finding(subject)):
         return [queued]
-    if changed := sync.admission_changes(subject):
+    if changed := drift.admission_changes(subject):
         subject.notes.append(say("notes.changed_on_admission", workload=subject.title, fields=changed))
     if odd := contradiction.unexplained(pod, subject.snapshot, verdicts):
         subject.doubt = say("proof.contradicted")
@@ -40,7 +40,7 @@ def findings(subject: Subject, verdicts: Verdicts) -> list[Finding]:
         if not found:
             return [rollout.stale(subject, subject.unscheduled)]
         # A fix to the template brings its own step of deleting the old pod; advice does not.
-        mended = {"resources", "nodeSelector", "affinity"} & set(sync.changed_since(subject, pod))
+        mended = {"resources", "nodeSelector", "affinity"} & set(drift.changed_since(subject, pod))
         if workload.kind == "StatefulSet" and mended and all(finding.layer == 2 for finding in found):
             found.append(rollout.stale(subject, subject.unscheduled))
     found += capacity.device_claims(subject, pod, would_fit and pod.condition("PodScheduled") is not None)

@@ -30,16 +30,7 @@ def finding(code: str, blocked: Blocked, held: Verdicts, growth: Growth) -> Find
                 code, say("storage.attach_limit", driver=driver, limit=limit, **facts), shared=str(facts["pool"])
             )
         case VolumeInUse(volume, holder):
-            return Finding(
-                code,
-                say(
-                    "storage.in_use",
-                    claim=volume,
-                    holder=holder.key,
-                    node=holder.node,
-                    leaving=holder.deleting is not None,
-                ),
-            )
+            return storage.in_use(volume, holder)
         case VolumeElsewhere(claim, volume, unmet) | OtherZone(claim, volume, unmet):
             phrase = say(
                 "storage.elsewhere",

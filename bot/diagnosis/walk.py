@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from bot.diagnosis import (
     ahead,
+    drift,
     kueue,
     placement,
     quotas,
     rollout,
     startup,
     storage,
-    sync,
     uncreated,
     unscheduled,
     wrong_node,
@@ -72,7 +72,7 @@ def _not_started(subject: Subject, pods: list[Pod]) -> list[Finding]:
     """An old revision's pod is stale only if the template has since changed what stops it."""
     if current := [pod for pod in pods if subject.workload.is_current(pod)]:
         return startup.findings(subject, current)
-    changed = sync.changed_since(subject, pods[0])
+    changed = drift.changed_since(subject, pods[0])
     found = [finding for finding in startup.findings(subject, pods) if finding.code]
     settled = not found or "resources" in changed or any(ahead.touches(finding, changed) for finding in found)
     return [rollout.stale(subject, pods)] if settled else found

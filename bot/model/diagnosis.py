@@ -74,12 +74,6 @@ class Step(Struct, frozen=True):
     held: bool = False  # to be taken only after the other steps
 
 
-class Decision(Struct, frozen=True):
-    """The phrase's block is the check; `NAME_seen` is what was observed, and `NAME_do` the branch taken."""
-
-    phrase: Phrase
-
-
 class Check(Struct, frozen=True):
     name: str
     mark: Mark
@@ -112,7 +106,7 @@ class Diagnosis(Struct, frozen=True):
     causes: tuple[Cause, ...] = ()
     steps: tuple[Step, ...] = ()  # the most urgent first
     checks: tuple[Check, ...] = ()
-    decisions: tuple[Decision, ...] = ()
+    decisions: tuple[Phrase, ...] = ()  # the block is the check, `NAME_seen` what was seen, `NAME_do` the branch
     pools: tuple[PoolState, ...] = ()
     events: tuple[Event, ...] = ()
     nodes: tuple[tuple[NodeInfo, str], ...] = ()  # with the pool's name

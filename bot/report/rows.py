@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot import redact
 from bot.model import quantity
-from bot.model.diagnosis import Cause, Check, Decision, PoolState, Step, say
+from bot.model.diagnosis import Cause, Check, Phrase, PoolState, Step, say
 from bot.model.objects import Event
 from bot.model.raw import dotted, timestamp
 from bot.model.release import Source
@@ -49,8 +49,8 @@ def check(words: Wording, result: Check) -> CheckRow:
     return CheckRow(result.name, result.mark, title, words.sentence(result.evidence))
 
 
-def decisions(words: Wording, path: Iterable[Decision]) -> tuple[DecisionRow, ...]:
-    return tuple(DecisionRow(*(words.sentence(d.phrase, part) for part in ("", "seen", "do"))) for d in path)
+def decisions(words: Wording, path: Iterable[Phrase]) -> tuple[DecisionRow, ...]:
+    return tuple(DecisionRow(*(words.sentence(phrase, part) for part in ("", "seen", "do"))) for phrase in path)
 
 
 def event(seen: Event, now: float) -> EventRow:
