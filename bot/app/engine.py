@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bot.app import inquiries, names
 from bot.app.investigation import Investigation
 from bot.cluster.sources import Clusters
-from bot.config.schema import Config
+from bot.config.schema import ClusterConfig, Config
 from bot.diagnosis import premerge, tree, validity, whole_cluster
 from bot.diagnosis.workloads import Workload
 from bot.errors import InputError, UnreachableError
@@ -64,6 +64,11 @@ class Engine:
                 await task
         await self.clusters.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def read_from(self, clusters: dict[str, ClusterConfig]) -> None:
+        """For a command that learns from the repo which clusters its flags mean. Call it before any is read."""
+        self.config = replace(self.config, clusters=clusters)
+        self.clusters.configs = clusters
 
     async def _keep_fresh(self) -> None:
         while self.repo and self.config.repo:

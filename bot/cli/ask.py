@@ -28,28 +28,23 @@ def everywhere(flags: Flags) -> Config:
     return flags.applied(config, [*config.clusters, *repo.checkout().releases()])
 
 
-async def _catalogue(config: Config) -> Catalogue:
-    async with Engine(config) as engine:
-        return await engine.catalogue()
-
-
 async def show_parsed(text: str, flags: Flags) -> None:
-    output.print_json(to_builtins(parse(text, await _catalogue(flags.load()))))
+    async with Engine(flags.load()) as engine:
+        output.print_json(to_builtins(parse(text, await engine.catalogue())))
 
 
 async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
     config = flags.load()
-    catalogue = await _catalogue(config)
-    question = parse(text, catalogue)
-    if not catalogue.releases and (
-        name := question.typed_cluster or (flags.names_a_cluster and (flags.context or "cluster"))
-    ):
-        # With no repo and no config, the cluster is whatever the question or the flags call it.
-        config = replace(config, clusters={name: ClusterConfig()})
-        question = parse(text, Catalogue({name: ()}), name)
-    config = flags.applied(config, filter(None, [question.cluster]))
-    with output.progress(f"Reading {question.cluster or 'the repo'}"):
-        async with Engine(config) as engine:
+    async with Engine(config) as engine:
+        catalogue = await engine.catalogue()
+        question = parse(text, catalogue)
+        name = question.typed_cluster or (flags.names_a_cluster and (flags.context or "cluster"))
+        if name and not catalogue.releases:
+            # With no repo and no config, the cluster is whatever the question or the flags call it.
+            config = replace(config, clusters={name: ClusterConfig()})
+            question = parse(text, Catalogue({name: ()}), name)
+        engine.read_from(flags.applied(config, filter(None, [question.cluster])).clusters)
+        with output.progress(f"Reading {question.cluster or 'the repo'}"):
             report = await engine.answer(replace(question, cluster_only=cluster_only))
     if flags.format == "json":
         output.print_json(report)

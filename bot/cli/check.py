@@ -12,6 +12,7 @@ from bot.cli import output
 from bot.cli.options import Flags
 from bot.errors import InputError
 from bot.gitops.checkout import Checkout
+from bot.model.release import Source
 from bot.model.report import Report
 from bot.model.snapshot import Snapshot
 from bot.report.wording import one_line
@@ -55,19 +56,26 @@ def _releases(checkout: Checkout, root: Path, paths: tuple[str, ...], since: str
 
 
 def _problems(report: Report) -> list[Problem]:
-    own = report.values_file.file if report.values_file else ""
+    own = Source(report.values_file.file if report.values_file else "", None)
     step = f" {report.next_step.summary}" if report.next_step else ""
-    found = [
-        Problem(
-            "error",
-            c.code,
-            c.source.file if c.source else own,
-            c.source.line if c.source else None,
-            c.summary + step * (c is report.causes[0]),
-        )
-        for c in report.causes
-    ]
-    return found or [Problem("warning", "note", own, None, report.headline.why + step)] * bool(step)
+    if not report.causes:
+        return [Problem("warning", "note", own.file, None, report.headline.why + step)] if step else []
+    found: list[Problem] = []
+    for cause in report.causes:
+        source = cause.source or own
+        found.append(Problem("error", cause.code, source.file, source.line, cause.summary + ("" if found else step)))
+    return found
+
+
+def _meant_by(flags: Flags, clusters: list[str]) -> list[str]:
+    """A snapshot or a context is one cluster: among several, the one whose name it holds."""
+    one = Path(flags.snapshot).name if flags.snapshot else flags.context
+    if len(clusters) < 2 or not one:
+        return clusters
+    named = [cluster for cluster in clusters if cluster in one]
+    if len(named) != 1:
+        raise InputError(f"{one} is one cluster, but these releases are on {', '.join(clusters)}")
+    return named
 
 
 async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
@@ -76,24 +84,18 @@ async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
         flags = replace(flags, repo=".")
         config = flags.load()
     assert config.repo is not None and config.repo.path is not None
+    results = []
     async with Engine(config, working_tree=True) as engine:
         checkout = await engine.checkout()
         assert checkout is not None
         releases = _releases(checkout, Path(config.repo.path), paths, since)
-    clusters = list(dict.fromkeys(cluster for cluster, _ in releases))
-    given = clusters
-    if len(clusters) > 1 and (one := Path(flags.snapshot).name if flags.snapshot else flags.context):
-        given = [cluster for cluster in clusters if cluster in one]
-        if len(given) != 1:
-            raise InputError(f"{one} is one cluster, but these releases are on {', '.join(clusters)}")
-    results = []
-    async with Engine(flags.applied(config, given), working_tree=True) as engine:
+        clusters = list(dict.fromkeys(cluster for cluster, _ in releases))
+        engine.read_from(flags.applied(config, _meant_by(flags, clusters)).clusters)
         for cluster in clusters:
             with output.progress(f"Checking {cluster}"):
                 # A cluster is read only where the flags or the config say how.
-                read = (
-                    await engine.read(cluster) if cluster in engine.config.clusters else (None, "no cluster was given")
-                )
+                given = cluster in engine.config.clusters
+                read = await engine.read(cluster) if given else (None, "no cluster was given")
                 results += [await _result(engine, cluster, name, read) for other, name in releases if other == cluster]
     _print(results, flags.format)
     return int(not all(result.ok for result in results))
@@ -104,14 +106,8 @@ async def _result(engine: Engine, cluster: str, name: str, read: tuple[Snapshot 
     try:
         report = await engine.check(cluster, name, *read)
     except InputError as error:
-        return Result(
-            cluster,
-            name,
-            False,
-            evidence,
-            [Problem("error", "unreadable", error.file or "", error.line, one_line(error.cause))],
-            None,
-        )
+        problem = Problem("error", "unreadable", error.file or "", error.line, one_line(error.cause))
+        return Result(cluster, name, False, evidence, [problem], None)
     return Result(cluster, name, not report.causes, evidence, _problems(report), report)
 
 
@@ -130,11 +126,8 @@ def _print(results: list[Result], format: str) -> None:
     for result in results:
         for problem in result.problems:
             place = one_line(problem.file) + (f":{problem.line}" if problem.line else "")
-            click.echo(
-                _annotation(problem)
-                if format == "github"
-                else f"{place}: {problem.level}: {problem.code}: {problem.message}"
-            )
+            plain = f"{place}: {problem.level}: {problem.code}: {problem.message}"
+            click.echo(_annotation(problem) if format == "github" else plain)
         if result.report:
             click.echo(result.report.headline.what)
     click.echo(f"{len(results)} checked, {sum(not result.ok for result in results)} with a fault")

@@ -6,8 +6,9 @@ import os
 import click
 import msgspec
 
-from bot.app.conversation import checkup, paging
-from bot.app.conversation.checkup import Check
+from bot.app import checkup
+from bot.app.checkup import Check
+from bot.app.conversation import paging
 from bot.app.engine import Engine
 from bot.config import environment
 from bot.config.environment import Environment

@@ -13,7 +13,6 @@ import aiohttp
 from aiohttp import web
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
-from bot.app.conversation import health, logs
 from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
 from bot.app.conversation.intake import Intake
 from bot.app.conversation.metrics import Metrics
@@ -21,6 +20,7 @@ from bot.app.conversation.outbox import Outbox
 from bot.app.conversation.services import Services
 from bot.app.conversation.worker import Worker
 from bot.app.engine import Engine
+from bot.cli import health, logs
 from bot.config import environment
 from bot.config.environment import Environment
 from bot.config.schema import Config

@@ -9,7 +9,6 @@ import contextlib
 import ipaddress
 import os
 import time
-import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -22,6 +21,7 @@ from bot import redact
 from bot.cluster import credentials
 from bot.cluster.credentials import Access
 from bot.cluster.kubeconfig import Context
+from bot.config.environment import proxy_for
 from bot.errors import UnreachableError
 
 PATIENCE = 6.5  # seconds without progress
@@ -183,10 +183,7 @@ def _is_loopback(server: str) -> bool:
 
 
 def _proxy(server: str) -> str | None:
-    url = urlsplit(server)
-    if url.hostname == os.environ.get("KUBERNETES_SERVICE_HOST") or urllib.request.proxy_bypass(url.netloc):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
+    return None if urlsplit(server).hostname == os.environ.get("KUBERNETES_SERVICE_HOST") else proxy_for(server)
 
 
 def _complaint(status: int, body: bytes) -> str:

@@ -57,9 +57,9 @@ class _Checks:
         )
         if self.live:
             return "pass" if set(keys) <= self.pools.node_keys else "warn", phrase
-        return "unknown" if siblings < ENOUGH_SIBLINGS else "warn" if repo_only.is_foreign(
-            self.subject, key
-        ) else "pass", phrase
+        if siblings < ENOUGH_SIBLINGS:
+            return "unknown", phrase
+        return "warn" if repo_only.is_foreign(self.subject, key) else "pass", phrase
 
     def value(self) -> Verdict:
         if not self.wanted:
@@ -72,9 +72,8 @@ class _Checks:
             return "pass", say("checks.matches", wanted=wanted, nodes=len(self.selected))
         if empty := empty_pools.find(self.subject, Pod("", self.subject.namespace, {}, self.spec)):
             return "pass", say("checks.empty_pool", kind=empty.kind, name=empty.name)
-        return "warn" if "no-nodes" in self.findings or any(
-            c.startswith("scale-up") for c in self.findings
-        ) else "fail", say("checks.matches", wanted=wanted, nodes=0)
+        only_empty = any(code == "no-nodes" or code.startswith("scale-up") for code in self.findings)
+        return "warn" if only_empty else "fail", say("checks.matches", wanted=wanted, nodes=0)
 
     def tolerations(self) -> Verdict:
         if not self.nodes:
@@ -113,22 +112,25 @@ class _Checks:
         for _, name in planned.storage_classes(self.subject.keys.merged):
             in_repo = None if declared is None else name in declared
             live = snapshot.get("StorageClass", name) is not None if snapshot.knows("StorageClass") else None
-            failed = live is False or (in_repo is False and live is None and "storage-class-missing" in self.findings)
-            mark: Mark = (
-                "fail" if failed else "pass" if in_repo else "unknown" if in_repo is None and live is None else "warn"
-            )
+            mark: Mark = "warn"
+            if live is False or (in_repo is False and live is None and "storage-class-missing" in self.findings):
+                mark = "fail"
+            elif in_repo:
+                mark = "pass"
+            elif in_repo is None and live is None:
+                mark = "unknown"
             verdicts.append((mark, say("checks.storage_class", name=name, in_repo=in_repo, live=live)))
         return _worst(verdicts)
 
     def secret(self) -> Verdict:
         release, declared = self.subject.case.release, references.declared_secrets(self.subject)
         folder = release is not None and release.external_secrets is not None
+        blamed = self.findings.get("secret-missing")
+        undeclared: Mark = "warn" if folder else "unknown"
         verdicts: list[Verdict] = []
         for _, name in planned.secrets(self.subject.keys.merged):
-            missing = (
-                "secret-missing" in self.findings and self.findings["secret-missing"].phrase.facts.get("name") == name
-            )
-            mark: Mark = "fail" if missing else "pass" if name in declared else "warn" if folder else "unknown"
+            missing = blamed is not None and blamed.phrase.facts.get("name") == name
+            mark: Mark = "fail" if missing else "pass" if name in declared else undeclared
             verdicts.append(
                 (mark, say("checks.secret", name=name, declared=name in declared, folder=folder, missing=missing))
             )

@@ -42,14 +42,11 @@ def finding(subject: Subject, pod: Pod, nodes: Sequence[str], events: list[Event
     ]
     empty = None if nodes else empty_pools.find(subject, pod)
     pool = subject.pools.title(nodes) or (empty.name if empty else "")
-    requests = sum(
-        event.count for event in events if event.reason == "TriggeredScaleUp" and asked and event.name == asked.name
-    )
+    tries = sum(e.count for e in events if asked and (e.reason, e.name) == (asked.reason, asked.name))
     waited = min((own.created for own in subject.unscheduled), default=subject.snapshot.now)
-    if asked and latest is asked and requests > 1 and subject.case.age(waited) > 2 * scale_up.DEADLINE:
-        return scale_up.in_progress(
-            subject, pool, waited, asked.message
-        )  # each new try would otherwise renew the deadline
+    if asked and latest is asked and tries > 1 and subject.case.age(waited) > 2 * scale_up.DEADLINE:
+        # Each new try would otherwise renew the deadline.
+        return scale_up.in_progress(subject, pool, waited, asked.message)
     if failure and asked and latest is failure and failure.at > asked.at:
         return scale_up.failed(pool, failure.message)
     for group in groups:

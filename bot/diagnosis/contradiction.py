@@ -34,11 +34,8 @@ def unexplained(pod: Pod, snapshot: Snapshot, verdicts: Verdicts) -> list[str]:
     match = re.match(r"0/(\d+) nodes are available: (.*)", said(pod), re.S)
     if not match:
         scheduled = pod.condition("PodScheduled")
-        return (
-            [said(pod)]
-            if scheduled and scheduled.reason == "SchedulerError" and "VolumeBinding" not in said(pod)
-            else []
-        )
+        broke = scheduled and scheduled.reason == "SchedulerError" and "VolumeBinding" not in said(pod)
+        return [said(pod)] if broke else []
     current = int(match[1]) == len(snapshot.nodes)  # else the message is about a cluster that has changed since
     modelled = {rejection.plugin for rejections in verdicts.values() for rejection in rejections}
     found = []

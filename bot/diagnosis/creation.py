@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from bot.diagnosis import foreseen, names, quotas
 from bot.diagnosis.case import Subject
 from bot.diagnosis.foreseen import SHORT_NAMES
@@ -10,6 +12,12 @@ from bot.model.diagnosis import Edit, Finding, say
 from bot.model.raw import mapping
 
 _POD_SECURITY_KEYS = ("hostNetwork", "hostPID", "hostIPC", "privileged", "hostPort", "hostPath", "runAsUser")
+_REFUSERS = {
+    "scopes": "match these scopes",
+    "pod_security": "violates PodSecurity",
+    "webhook": "webhook|ValidatingAdmissionPolicy",
+    "limit_range": r"(maximum|minimum) \S+ usage per|limit to request ratio",
+}
 
 
 def is_short(subject: Subject) -> bool:
@@ -45,22 +53,17 @@ def findings(subject: Subject, said: str) -> list[Finding]:
     if match := re.search(r"exceeded quota: ([\w.-]+)", said):
         return [quotas.exceeded(subject, subject.template, match[1], said)]
     if match := re.search(r"failed quota: ([\w.-]+): must specify (.*)", said):
-        return [
-            _unspecified(
-                subject, match[1], re.findall(r"(?:limits|requests)\.[\w./-]+|\b(?:cpu|memory)\b", match[2]), said
-            )
-        ]
+        wanted = re.findall(r"(?:limits|requests)\.[\w./-]+|\b(?:cpu|memory)\b", match[2])
+        return [_unspecified(subject, match[1], wanted, said)]
     if not said or re.search(r"service ?account|PriorityClass with name|RuntimeClass", said, re.I):
         found = missing_objects(subject, said) + ([] if said else quotas.findings(subject, subject.template))
         if found or not said:
             return found
-    kinds = {
-        "scopes": "match these scopes",
-        "pod_security": "violates PodSecurity",
-        "webhook": "webhook|ValidatingAdmissionPolicy",
-        "limit_range": r"(maximum|minimum) \S+ usage per|limit to request ratio",
-    }
-    kind = next((kind for kind, pattern in kinds.items() if re.search(pattern, said)), "other")
+    return [_rejected(subject, said, seen)]
+
+
+def _rejected(subject: Subject, said: str, seen: bool) -> Finding:
+    kind = next((kind for kind, pattern in _REFUSERS.items() if re.search(pattern, said)), "other")
     keys = subject.keys
     path = None
     if kind == "pod_security":
@@ -73,7 +76,7 @@ def findings(subject: Subject, said: str) -> list[Finding]:
         "creation.rejected", seen=seen, kind=kind, said=said, workload=subject.title, namespace=subject.namespace
     )
     fields = ("resources", "hostNetwork", "priorityClassName", "ports")
-    return [Finding("create-rejected", phrase, 2, keys.at(path), fields=fields, shared=kind)]
+    return Finding("create-rejected", phrase, 2, keys.at(path), fields=fields, shared=kind)
 
 
 def missing_objects(subject: Subject, said: str) -> list[Finding]:
@@ -123,12 +126,5 @@ def _unspecified(subject: Subject, quota: str, wanted: list[str], said: str) -> 
         workload=subject.title,
     )
     source = None if injected else subject.keys.beside(*(edit.field for edit in edits))
-    return Finding(
-        "create-rejected",
-        phrase,
-        1 if fixable else 2,
-        source,
-        tuple(edits) if fixable else (),
-        ("resources",),
-        shared=quota,
-    )
+    advice = Finding("create-rejected", phrase, 2, source, fields=("resources",), shared=quota)
+    return replace(advice, layer=1, edits=tuple(edits)) if fixable else advice

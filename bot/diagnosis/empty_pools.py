@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.diagnosis import autoscaler_status, names
 from bot.diagnosis.case import Subject
-from bot.diagnosis.pools import COMPUTE_CLASS, KARPENTER_POOL, fences, is_pool_key
+from bot.diagnosis.pools import COMPUTE_CLASS, KARPENTER_POOL, fences, is_pool_key, toleration_for
 from bot.model import selectors
 from bot.model.diagnosis import Edit, Finding, say
 from bot.model.objects import Pod, Resource
@@ -94,7 +94,6 @@ def findings(subject: Subject, pod: Pod, pool: EmptyPool) -> list[Finding]:
     needed = selectors.untolerated(fences(pool.taints), pod.spec.tolerations)
     if not needed:
         return [Finding("no-nodes", say("nodes.empty_pool", **facts), shared=pool.name)]
-    added = [{"key": t.key, "operator": "Equal", "value": t.value, "effect": t.effect} for t in needed]
-    edit = Edit("tolerations", items(subject.template.spec, "tolerations") + added)
+    edit = Edit("tolerations", items(subject.template.spec, "tolerations") + [toleration_for(t) for t in needed])
     phrase = say("taints.untolerated", taints=[str(t) for t in needed], stray="", dropped=[], **facts)
     return [Finding("taint", phrase, 1, subject.keys.beside("tolerations", "nodeSelector"), (edit,), ("tolerations",))]

@@ -64,25 +64,8 @@ def infer(subject: Subject, tolerations: tuple[Toleration, ...], dead: Requireme
     pools, case = known_pools(subject), subject.case
     if owners := chosen_by_owner(subject):
         return Inference(owners, ("owner",))
-    typed = dead.values if dead else ()
     tolerated = tolerated_pools(subject, tolerations)
-    # A toleration that agrees with the selector shows that the selector's value was meant.
-    agrees = any(t.value in typed for t in tolerations)
-    strong: dict[Label, list[str]] = defaultdict(list)
-    for label in pools:
-        if dead and dead.matches({label.key: label.value}):
-            continue  # siblings may share the mistake
-        if any(names.stem(value) == names.stem(label.value) for value in typed):
-            strong[label] += ["same_name", "same_name"]
-        elif any(names.is_typo(names.stem(v), names.stem(label.value)) or names.is_typo(v, label.value) for v in typed):
-            strong[label].append("typo")
-        if dead and not label.value and names.stem(label.key.rpartition("/")[2]) in map(names.stem, typed):
-            strong[label].append("same_name")
-        if names.stem(label.value) == names.stem(case.name) and not (agrees and label not in strong):
-            strong[label].append("release_name")
-    for label in tolerated:
-        if label in strong or (len(tolerated) == 1 and not agrees):
-            strong[label].append("toleration")
+    strong = _reasons(subject, pools, tolerated, tolerations, dead)
     if not strong and dead is None and case.release:
         strong = _from_the_rest_of_the_release(subject, pools)
     groups: dict[frozenset[str] | Label, list[Label]] = defaultdict(list)
@@ -95,8 +78,37 @@ def infer(subject: Subject, tolerations: tuple[Toleration, ...], dead: Requireme
         return Inference(best, tuple(dict.fromkeys(reason for label in ranked[0] for reason in strong[label])))
     likely = [_preferred(subject, labels, "").value for labels in ranked] + [label.value for label in tolerated]
     everything = [label.value for label in (subject.pools.named if case.live else pools) if label.value]
-    rest = names.nearest(typed[0] if typed else case.name, everything, 50)
+    rest = names.nearest(dead.values[0] if dead and dead.values else case.name, everything, 50)
     return Inference(None, options=tuple(dict.fromkeys(likely + rest)))
+
+
+def _reasons(
+    subject: Subject,
+    pools: Iterable[Label],
+    tolerated: list[Label],
+    tolerations: tuple[Toleration, ...],
+    dead: Requirement | None,
+) -> dict[Label, list[str]]:
+    """What speaks for each pool. A reason counts as often as it is listed."""
+    typed = dead.values if dead else ()
+    # A toleration that agrees with the selector shows that the selector's value was meant.
+    agrees = any(t.value in typed for t in tolerations)
+    strong: dict[Label, list[str]] = defaultdict(list)
+    for label in pools:
+        if dead and dead.matches({label.key: label.value}):
+            continue  # siblings may share the mistake
+        if any(names.stem(value) == names.stem(label.value) for value in typed):
+            strong[label] += ["same_name", "same_name"]
+        elif any(names.is_typo(names.stem(v), names.stem(label.value)) or names.is_typo(v, label.value) for v in typed):
+            strong[label].append("typo")
+        if dead and not label.value and names.stem(label.key.rpartition("/")[2]) in map(names.stem, typed):
+            strong[label].append("same_name")
+        if names.stem(label.value) == names.stem(subject.case.name) and not (agrees and label not in strong):
+            strong[label].append("release_name")
+    for label in tolerated:
+        if label in strong or (len(tolerated) == 1 and not agrees):
+            strong[label].append("toleration")
+    return strong
 
 
 def _from_the_rest_of_the_release(subject: Subject, pools: Iterable[Label]) -> dict[Label, list[str]]:

@@ -206,8 +206,6 @@ def is_within(value: Any, live: Any) -> bool:
         )
     if isinstance(value, list):
         return isinstance(live, list) and all(any(is_within(item, other) for other in live) for item in value)
-    return (
-        str(value).lower() == str(live).lower()
-        if isinstance(value, bool)
-        else value == live or _same_amount(value, live)
-    )
+    if isinstance(value, bool):
+        return str(value).lower() == str(live).lower()
+    return bool(value == live) or _same_amount(value, live)

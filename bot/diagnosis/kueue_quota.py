@@ -1,6 +1,7 @@
 """A Kueue Workload with no quota reserved: which flavors it could take, and what is free in them."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from bot.diagnosis.case import Subject
 from bot.model import podspec, quantity, selectors
@@ -78,6 +79,25 @@ def _holders(snapshot: Snapshot, queue: Resource, resource: str) -> list[tuple[s
     return [(name, quantity.show(resource, amount)) for name, amount in held.most_common(3) if amount]
 
 
+class _Shortfall(NamedTuple):
+    never: bool  # more than the queue could ever give
+    flavor: str
+    resource: str
+    free: int
+    most: int
+
+
+def _shortfalls(
+    snapshot: Snapshot, queue: Resource, flavor: str, resources: list[str], asked: Counter[str]
+) -> list[_Shortfall]:
+    rooms = {name: room(snapshot, queue, flavor, name) for name in resources}
+    return [
+        _Shortfall(asked[name] > most, flavor, name, free, most)
+        for name, (free, most) in rooms.items()
+        if asked[name] > free
+    ]
+
+
 def finding(subject: Subject, workload: Resource, queue: Resource, said: str) -> Finding | None:
     snapshot = subject.snapshot
     sets = [
@@ -104,18 +124,9 @@ def finding(subject: Subject, workload: Resource, queue: Resource, said: str) ->
             return Finding(
                 "queue-flavor-mismatch", say("kueue.flavors", refusals=refusals, **facts), 2, source, shared=queue.name
             )
-        lacks = [
-            [
-                (asked[name] > most, f.name, name, free, most)
-                for name in resources
-                for free, most in [room(snapshot, queue, f.name, name)]
-                if asked[name] > free
-            ]
-            for f in flavors
-            if refusals[f.name] is None
-        ]
+        lacks = [_shortfalls(snapshot, queue, f.name, resources, asked) for f in flavors if refusals[f.name] is None]
         if all(lacks):
-            never, flavor, name, free, most = min(map(max, lacks))
+            never, flavor, name, free, most = min(map(max, lacks))  # the best flavor's worst
             figures = {
                 key: quantity.show(name, v) for key, v in {"asked": asked[name], "free": free, "most": most}.items()
             }

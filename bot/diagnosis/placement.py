@@ -103,7 +103,7 @@ def _during_a_rollout(subject: Subject, template: Blueprint, wanted: Replicas, s
     waiting = rollout.finding(subject, template, held_by)
     if waiting.code:  # when only room is short, the nodes that the rest need end the deadlock too
         return [waiting, *lasting] if by_rule or not lasting else lasting
-    return lasting or [waiting] * settled
+    return [waiting] if settled and not lasting else lasting
 
 
 def for_idle_daemons(subject: Subject) -> list[Finding]:
@@ -190,7 +190,9 @@ def _zones_wanted(blocked: Blocked, held: dict[str, Verdicts]) -> list[str]:
 
 def _rank(code: str) -> int:
     """A node that has gone wrong comes before the rule that its loss brought into play."""
-    return 0 if code in nodes.PHRASES else 2 if code in ("volume-zone", "topology-spread", "pod-anti-affinity") else 1
+    if code in nodes.PHRASES:
+        return 0
+    return 2 if code in ("volume-zone", "topology-spread", "pod-anti-affinity") else 1
 
 
 def _findings_of(code: str, blocked: Blocked, held: Verdicts, growth: simulation.Growth, alone: bool) -> list[Finding]:
@@ -209,9 +211,9 @@ def _findings_of(code: str, blocked: Blocked, held: Verdicts, growth: simulation
             return [spread.finding(blocked, held, growth, alone)]
         case "node-selector":  # only while an unreadable key keeps the selector's edit out of the pods
             return []
-    return [
-        nodes.finding(code, blocked, held) if code in nodes.PHRASES else volumes.finding(code, blocked, held, growth)
-    ]
+        case _ if code in nodes.PHRASES:
+            return [nodes.finding(code, blocked, held)]
+    return [volumes.finding(code, blocked, held, growth)]
 
 
 def own_pool(subject: Subject) -> list[str]:

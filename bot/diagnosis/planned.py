@@ -19,13 +19,14 @@ def subjects(case: Case) -> list[Subject]:
     found = []
     for manifest in drawn:
         own = live.get((manifest.kind, manifest.name))
-        if not case.rendering and (own := next(iter(live.values())) if len(live) == len(drawn) == 1 else None):
-            manifest = replace(manifest, kind=own.kind, name=own.resource.name)
+        replaced = own.pods + own.leaving if own else ()
+        if not case.rendering and len(live) == len(drawn) == 1:  # the values can only mean that one workload
+            (own,) = live.values()
+            manifest, replaced = replace(manifest, kind=own.kind, name=own.resource.name), own.pods + own.leaving
+        elif not case.rendering:
+            replaced = tuple(pod for workload in live.values() for pod in workload.pods)
         resource = replace(
             manifest, namespace=manifest.namespace or namespace, api_version=manifest.api_version or "v1", uid=""
-        )
-        replaced = (
-            own.pods + own.leaving if own else () if case.rendering else tuple(p for w in live.values() for p in w.pods)
         )
         subject = Subject(case, Workload(resource, leaving=replaced))
         subject.live_template = subject.drawn or blueprint(resource, _claims(case, manifest))
@@ -40,12 +41,12 @@ def _parts(values: Raw) -> list[KeyPath]:
         path[:-1] for path, value in walk(values) if path[-1] in WHOLE and value and isinstance(value, dict | list)
     }
     usable = [path for path in paths if all(isinstance(step, str) for step in path)]
-    on = [
-        path
-        for path in usable
-        if not any(dig(values, *path[:end], "enabled") is False for end in range(1, len(path) + 1))
-    ]
+    on = [path for path in usable if not _is_switched_off(values, path)]
     return sorted(on) or [("controller",) if mapping(values, "controller", "resources") else ()]
+
+
+def _is_switched_off(values: Raw, part: KeyPath) -> bool:
+    return any(dig(values, *part[:end], "enabled") is False for end in range(1, len(part) + 1))
 
 
 def _from_values(case: Case) -> list[Resource]:
@@ -88,7 +89,7 @@ def _names(values: Raw, keys: tuple[str, ...]) -> list[tuple[KeyPath, str]]:
         and isinstance(value, str)
         and value not in ("", "-")
         and not is_opaque(value)
-        and not any(dig(values, *path[:end], "enabled") is False for end in range(1, len(path)))
+        and not _is_switched_off(values, path[:-1])
     ]
 
 

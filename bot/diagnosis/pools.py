@@ -78,6 +78,11 @@ def fences(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     return tuple(taint for taint in taints if taint.repels and taint_code(taint) == "taint")
 
 
+def toleration_for(taint: Taint) -> Raw:
+    how = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **how, "effect": taint.effect}
+
+
 def selectors_in(values: Raw) -> Iterator[tuple[KeyPath, dict[str, str]]]:
     """Every node selector of a values tree, and each single-valued requirement of its node affinities."""
     for path, value in walk(values):

@@ -61,9 +61,8 @@ def findings(subject: Subject, template: Blueprint) -> list[Finding]:
 def exceeded(subject: Subject, template: Blueprint, name: str, said: str) -> Finding:
     quota, count = subject.snapshot.get("ResourceQuota", name, subject.namespace), max(1, to_create(subject, template))
     over = shortfalls(subject, template, quota, count) if quota else []
-    side, _, resource = (
-        SHORT_NAMES.get(over[0]["resource"], over[0]["resource"]).partition(".") if over else ("", "", "")
-    )
+    first = over[0]["resource"] if over else ""
+    side, _, resource = SHORT_NAMES.get(first, first).partition(".")
     container = str(dig(subject.template.spec, "containers", 0, "name"))
     source = subject.keys.at(subject.keys.request(container, resource, [side])) if resource else None
     phrase = say(

@@ -31,20 +31,22 @@ def urgency(step: Step) -> int:
     first = step.findings[0]
     if first.code in _COMES_FIRST:
         return 0
-    return (
-        1 if step.layer == 3 else 2 if first.layer == 1 and not step.held else 3 if first.code and not step.held else 4
-    )
+    if step.layer == 3:
+        return 1
+    if step.held:
+        return 4
+    if first.layer == 1:
+        return 2
+    return 3 if first.code else 4
 
 
 def _fix(subject: Subject, fixes: list[Finding], others: bool) -> Step:
     changes = subject.keys.changes((edit for finding in fixes for edit in finding.edits), subject.template)
     if not changes:
-        in_repo = subject.case.release is not None
-        proof = (
-            verify.prove(subject, fixes, (), others).phrase
-            if not in_repo
-            else say("proof.no_key", learnt=subject.keys.learnt)
-        )
+        if subject.case.release is None:
+            proof = verify.prove(subject, fixes, (), others).phrase
+        else:
+            proof = say("proof.no_key", learnt=subject.keys.learnt)
         return Step(2, tuple(fixes), proof=proof, then=_after_merge(subject, fixes))
     checked = verify.prove(subject, fixes, changes, others)
     subject.decide("simulation", verified=checked.verified, proof=checked.phrase)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from bot.diagnosis import ignored, inference, names
 from bot.diagnosis.case import Subject
 from bot.diagnosis.intent import Aim, requirements
-from bot.diagnosis.pools import Label, is_pool_key, means_out_of_use, tolerations_in
+from bot.diagnosis.pools import Label, is_pool_key, means_out_of_use, toleration_for, tolerations_in
 from bot.model import podspec, selectors
 from bot.model.diagnosis import Edit, Finding, say
 from bot.model.objects import Pod
@@ -15,11 +15,6 @@ from bot.model.selectors import Taint
 
 FIELDS = ("tolerations",)
 _HARDWARE = re.compile(r"spot|preempt|gpu|tpu|/arch\b|/os\b", re.I)
-
-
-def toleration_for(taint: Taint) -> Raw:
-    how = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
-    return {"key": taint.key, **how, "effect": taint.effect}
 
 
 def tolerating(subject: Subject, needed: Sequence[Taint], replaced: Iterable[str] = ()) -> Edit:

@@ -2,17 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.diagnosis import (
-    absent,
-    caveats,
-    checks,
-    planned,
-    pool_table,
-    remarks,
-    repo_only,
-    steps,
-    walk,
-)
+from bot.diagnosis import absent, caveats, checks, planned, pool_table, remarks, repo_only, steps, walk
 from bot.diagnosis.case import Case, Subject
 from bot.diagnosis.walk import Outcome
 from bot.model.diagnosis import Cause, Diagnosis, Finding, Phrase, Step, say
@@ -45,7 +35,9 @@ def outcomes(case: Case) -> list[Outcome]:
 
 def _distinct(phrases: Iterable[Phrase]) -> tuple[Phrase, ...]:
     found: list[Phrase] = []
-    found.extend(phrase for phrase in phrases if phrase not in found)
+    for phrase in phrases:  # their facts cannot be hashed
+        if phrase not in found:
+            found.append(phrase)
     return tuple(found)
 
 
@@ -61,19 +53,11 @@ def assemble(case: Case, found: Sequence[Outcome], otherwise: State = "healthy")
         causes += [Cause(finding, name, outcome.state.affected) for finding in fresh if finding.code]
         every += steps.for_subject(outcome.subject, fresh)
     if not case.live and not every:
-        every = [
-            Step(
-                2,
-                (
-                    Finding(
-                        "", say("repo_only.needs_operator", cluster=case.cluster, examined=case.release is not None)
-                    ),
-                ),
-            )
-        ]
-    examined = [(o.subject, o.findings) for o in found] or [
-        (s, []) for s in (planned.subjects(case) if case.release else [])
-    ]
+        advice = say("repo_only.needs_operator", cluster=case.cluster, examined=case.release is not None)
+        every = [Step(2, (Finding("", advice),))]
+    examined = [(outcome.subject, outcome.findings) for outcome in found]
+    if not examined and case.release:
+        examined = [(subject, []) for subject in planned.subjects(case)]
     judged = next((outcome for outcome in found if outcome.verdicts), None)
     notes = [*(note for outcome in found for note in outcome.subject.notes), *caveats.limits(case)]
     if every and (not causes or any(step.layer == 3 for step in every)):

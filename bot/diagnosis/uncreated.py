@@ -2,14 +2,7 @@
 
 from functools import partial
 
-from bot.diagnosis import (
-    creation,
-    foreseen,
-    kueue,
-    placement,
-    quotas,
-    units,
-)
+from bot.diagnosis import creation, foreseen, kueue, placement, quotas, units
 from bot.diagnosis.case import GRACE_SECONDS, Subject
 from bot.diagnosis.workloads import is_stand_in
 from bot.model.diagnosis import Finding, say
@@ -31,10 +24,8 @@ def findings(subject: Subject) -> list[Finding]:
         return []
     if found := creation.findings(subject, creation.refusal(subject)):
         return _behind_a_refusal(subject, found)
-    settled = (
-        subject.case.age(max((r.created for r in (workload.resource, *workload.replica_sets)), default=0))
-        > GRACE_SECONDS
-    )
+    newest = max(resource.created for resource in (workload.resource, *workload.replica_sets))
+    settled = subject.case.age(newest) > GRACE_SECONDS
     if workload.pending or not (settled or not workload.pods):
         return []
     leaving = [pod.name for pod in workload.leaving]
@@ -50,10 +41,8 @@ def _behind_a_refusal(subject: Subject, refused: list[Finding]) -> list[Finding]
     about_amounts = all(f.code == "quota-exceeded" or f.phrase.facts.get("kind") == "limit_range" for f in refused)
     if typos and about_amounts and not (foreseen.refusal(subject, mended) or quotas.findings(subject, mended)):
         refused = []
-    later = (
-        []
-        if workload.pods or workload.kind == "DaemonSet"
-        else placement.findings(subject, partial(placement.replacing, subject), [*typos, *refused])
-    )
+    later = []
+    if not workload.pods and workload.kind != "DaemonSet":
+        later = placement.findings(subject, partial(placement.replacing, subject), [*typos, *refused])
     subject.nodes = subject.nodes or placement.own_pool(subject)
     return typos + refused + [finding for finding in later if finding.code not in ("", "unit-typo")]

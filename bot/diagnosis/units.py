@@ -5,7 +5,7 @@ import re
 from bot.diagnosis.case import Subject
 from bot.model import podspec, quantity
 from bot.model.diagnosis import Edit, Finding, say
-from bot.model.raw import dig, mapping
+from bot.model.raw import Raw, dig, mapping
 
 _MOST_CORES = 100  # from here on, a bare number that no node could hold is taken for millicores
 
@@ -23,6 +23,13 @@ def corrected(resource: str, written: object, largest_cpu: int) -> str | None:
     return f"{text}Mi" if re.fullmatch(r"[1-9]\d{1,4}", text) and int(text) >= 32 else None
 
 
+def _stops_the_pod(side: str, resource: str, requests: Raw) -> bool:
+    """A tiny request stops nothing, nor does a huge limit, unless that also stands as the request."""
+    if resource == "cpu":
+        return side == "requests" or "cpu" not in requests
+    return side == "limits"
+
+
 def findings(subject: Subject, refused: bool = False) -> list[Finding]:
     """`refused` says that the API server turns the pods away, which any of these typos can bring about."""
     largest = max((info.node.allocatable.get("cpu", 0) for info in subject.snapshot.nodes.values()), default=0)
@@ -36,12 +43,8 @@ def findings(subject: Subject, refused: bool = False) -> list[Finding]:
                 written = (dig(subject.keys.merged, *path) if path else None) or live
                 if right := corrected(resource, written, largest):
                     typos.append((side, resource, written, right, path))
-        # A tiny request stops nothing, nor does a huge limit, unless that also stands as the request.
         asked = mapping(container, "resources", "requests")
-        if (typos and refused) or any(
-            side == "limits" if resource != "cpu" else side == "requests" or "cpu" not in asked
-            for side, resource, *_ in typos
-        ):
+        if any(refused or _stops_the_pod(side, resource, asked) for side, resource, *_ in typos):
             edits = tuple(Edit(field, right, (side, resource)) for side, resource, _, right, _ in typos)
             phrase = say("capacity.unit_typo", container=name, typos=[typo[:4] for typo in typos])
             found.append(Finding("unit-typo", phrase, 1, subject.keys.at(typos[0][4]), edits, (field,)))

@@ -1,15 +1,6 @@
 """Pods that have no node: held by a queue or a gate, turned away by the filters, or not looked at."""
 
-from bot.diagnosis import (
-    capacity,
-    contradiction,
-    drift,
-    kueue,
-    placement,
-    rollout,
-    scheduler_health,
-    storage,
-)
+from bot.diagnosis import capacity, contradiction, drift, kueue, placement, rollout, scheduler_health, storage
 from bot.diagnosis.case import GRACE_SECONDS, Subject
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod

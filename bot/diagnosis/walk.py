@@ -47,10 +47,7 @@ def walk(subject: Subject) -> Outcome:
         subject.nodes = subject.nodes or placement.own_pool(subject)
         found += _not_started(subject, bound) if any(map(workload.is_current, bound)) or not found else []
     if workload.pending:
-        held = all(kueue.GATE in pod.spec.gates for pod in workload.pending)
-        state = (
-            "not_created" if held else "pvc_pending" if found and found[0].code in storage.CLAIM_CODES else "pending"
-        )
+        state = _pending_state(workload.pending, found)
     if lacking := uncreated.findings(subject):
         state, found = state if workload.pending else "not_created", found + lacking
     if state == "healthy":
@@ -66,6 +63,12 @@ def walk(subject: Subject) -> Outcome:
     count = len(affected) or (max(1, workload.desired - len(workload.pods)) if lacking else 0)
     status = WorkloadState(subject.title, subject.namespace, state, ready, workload.desired, since or None, count)
     return Outcome(subject, status, found, verdicts)
+
+
+def _pending_state(pods: list[Pod], found: list[Finding]) -> State:
+    if all(kueue.GATE in pod.spec.gates for pod in pods):
+        return "not_created"
+    return "pvc_pending" if found and found[0].code in storage.CLAIM_CODES else "pending"
 
 
 def _not_started(subject: Subject, pods: list[Pod]) -> list[Finding]:

@@ -1,47 +1,41 @@
 """Follow-ups that run the filters: "why not this node?" and "what if ...?"."""
 
-from msgspec import Struct
+from itertools import cycle, islice
 
-from bot.diagnosis import names, pool_table, replicas, simulation, taints, verify
+from bot.diagnosis import names, pool_table, replicas, simulation, verify
 from bot.diagnosis.blockers import describe
 from bot.diagnosis.case import Subject
-from bot.diagnosis.pools import Label, fences, is_pool_key, means_out_of_use
+from bot.diagnosis.pools import fences, is_pool_key, means_out_of_use, toleration_for
 from bot.model import podspec, quantity
 from bot.model.diagnosis import Edit, Phrase, say
 from bot.model.question import WhatIf
 from bot.model.raw import items, mapping
+from bot.model.selectors import Taint
+from bot.model.snapshot import NodeInfo
 from bot.scheduler.judge import Judge
+
+MOST_NEW_NODES = 1000
 
 
 def _nodes_named(subject: Subject, typed: str) -> tuple[str, list[str]]:
     pools, typed = subject.pools, typed.lower()
     if typed in subject.snapshot.nodes:
         return typed, [typed]
-    alike = [label for label in pools.members if names.stem(label.value) == names.stem(typed)]
+    if pool := next((label for label in pools.members if names.stem(label.value) == names.stem(typed)), None):
+        return pool.value, pools.members[pool]
     partial = [name for name in subject.snapshot.nodes if typed in name]
-    return (
-        (alike[0].value, pools.members[alike[0]])
-        if alike
-        else (partial[0], partial)
-        if len(partial) == 1
-        else (typed, [])
-    )
+    return (partial[0], partial) if len(partial) == 1 else (typed, [])
 
 
-def _unknown(subject: Subject, typed: str) -> list[Phrase]:
-    return [
-        say(
-            "inquiry.unknown_place",
-            typed=typed,
-            nearest=names.nearest(typed, [*subject.pools.by_name, *subject.snapshot.nodes]),
-        )
-    ]
+def _unknown(subject: Subject, typed: str) -> Phrase:
+    nearest = names.nearest(typed, [*subject.pools.by_name, *subject.snapshot.nodes])
+    return say("inquiry.unknown_place", typed=typed, nearest=nearest)
 
 
 def why_not(subject: Subject, typed: str) -> list[Phrase]:
     name, nodes = _nodes_named(subject, typed)
     if not nodes:
-        return _unknown(subject, typed)
+        return [_unknown(subject, typed)]
     pod = subject.unscheduled[0] if subject.unscheduled else replicas.model(subject, subject.live_template)
     verdicts = Judge(pod, subject.snapshot).verdicts(nodes)
     lines = [
@@ -60,105 +54,107 @@ def why_not(subject: Subject, typed: str) -> list[Phrase]:
     return lines + ([say("inquiry.in_all", blockers=pool_table.tally(verdicts.values()))] if len(nodes) > 5 else [])
 
 
-class _Trial(Struct):
-    edits: list[Edit] = []
-    said: list[Phrase] = []
-
-
-def _requests(subject: Subject, wish: WhatIf, trial: _Trial) -> None:
-    for resource, amount in wish.requests.items():
-        wanted = quantity.parse(amount)
-        container = max(
-            podspec.containers(subject.template.spec), key=lambda c: podspec.container_requests(c)[resource]
-        )
-        field = f"resources/{container.get('name')}"
-        trial.edits.append(Edit(field, amount, ("requests", resource)))
-        if wanted > podspec.amounts(mapping(container, "resources", "limits")).get(resource, wanted):
-            trial.edits.append(Edit(field, amount, ("limits", resource)))
-        trial.said.append(
-            say("inquiry.with_request", resource=resource, amount=amount, container=container.get("name"))
-        )
-
-
 def what_if(subject: Subject, wish: WhatIf) -> list[Phrase]:
     """The question's change alone is made, so whatever else is wrong still shows."""
-    trial, snapshot, intended = _Trial(), subject.snapshot, list(subject.nodes)
-    try:
-        _requests(subject, wish, trial)
-    except ValueError as error:
-        return [say("inquiry.bad_quantity", error=str(error))]
-    tolerated = []
-    if wish.tolerate:
-        word = wish.tolerate.lower()
-        matching = sorted(t for t in subject.pools.taints if t.repels and word in str(t).lower())
+    trial = _Trial(subject, wish)
+    refusal = trial.resize() or trial.tolerate() or trial.move() or trial.grow()
+    return [refusal] if refusal else trial.outcome()
+
+
+class _Trial:
+    """Each part of the wish is taken in by one method, which says why if it cannot be."""
+
+    def __init__(self, subject: Subject, wish: WhatIf) -> None:
+        self.subject, self.wish = subject, wish
+        self.pool = list(subject.nodes)
+        self.edits: list[Edit] = []
+        self.tolerated: list[Taint] = []
+        self.added: list[NodeInfo] = []
+        self.said: list[Phrase] = []
+
+    def resize(self) -> Phrase | None:
+        containers = podspec.containers(self.subject.template.spec)
+        for resource, amount in self.wish.requests.items():
+            try:
+                wanted = quantity.parse(amount)
+                container = max(containers, key=lambda c: podspec.container_requests(c)[resource])
+                limit = podspec.amounts(mapping(container, "resources", "limits")).get(resource, wanted)
+            except ValueError as error:
+                return say("inquiry.bad_quantity", error=str(error))
+            name, sides = container.get("name"), ("requests", "limits") if wanted > limit else ("requests",)
+            self.edits += [Edit(f"resources/{name}", amount, (side, resource)) for side in sides]
+            self.said.append(say("inquiry.with_request", resource=resource, amount=amount, container=name))
+        return None
+
+    def tolerate(self) -> Phrase | None:
+        if not self.wish.tolerate:
+            return None
+        word = self.wish.tolerate.lower()
+        matching = sorted(t for t in self.subject.pools.taints if t.repels and word in str(t).lower())
         exact = [t for t in matching if word in (t.value.lower(), f"{t.key}={t.value}".lower())]
-        tolerated = [t for t in fences(exact or matching) if not means_out_of_use(t)]
-        if not tolerated:
-            return [say("inquiry.no_such_taint", word=wish.tolerate, states=[str(t) for t in matching])]
-        trial.said.append(say("inquiry.with_toleration", taints=[str(t) for t in tolerated]))
-    if wish.pool:
-        name, intended = _nodes_named(subject, wish.pool)
-        if not intended:
-            return _unknown(subject, wish.pool)
-        if not wish.add_nodes and (label := subject.pools.label_of(snapshot.nodes[intended[0]].node)):
-            trial.edits.append(Edit("nodeSelector", _selector_for(subject, label)))
-            tolerated += subject.pools.common_fences(intended)
-            trial.said.append(say("inquiry.with_pool", pool=name))
-    if tolerated:
-        trial.edits.append(
-            Edit(
-                "tolerations",
-                items(subject.template.spec, "tolerations") + [taints.toleration_for(t) for t in tolerated],
-            )
-        )
-    template = subject.template.edited(trial.edits)
-    added = []
-    if wish.add_nodes:
-        if not intended:
-            return [say("inquiry.no_pool")]
-        zones = [z for z in {info.node.zone for info in snapshot.nodes.values()} if wish.zone and z.endswith(wish.zone)]
-        shapes = simulation.healthy_shapes(snapshot, intended, zones or filter(None, [wish.zone]))
-        chosen = zones[:1] or ([wish.zone] if wish.zone else list(shapes))
-        count = min(wish.add_nodes, 1000)
-        added = [simulation.new_node(shapes[zone], zone, n) for n in range(count) for zone in [chosen[n % len(chosen)]]]
-        trial.said.append(
-            say("inquiry.with_nodes", count=count, pool=subject.pools.title(intended), zones=chosen[:count])
-        )
-    if wish.replicas is not None:
-        trial.said.append(say("inquiry.with_replicas", count=wish.replicas))
-    subject.snapshot = snapshot.changed(nodes=added)
-    own = intended + [info.node.name for info in added]
-    everywhere = (
-        own + [name for name in snapshot.nodes if name not in set(own)]
-        if len(own) < len(subject.snapshot.nodes)
-        else own
-    )
-    if trial.edits or wish.replicas is not None or not subject.unscheduled:
-        outcome, base = (
-            verify.place_all(subject, template, everywhere, wish.replicas),
-            subject.snapshot.changed(remove=subject.workload.pods),
-        )
-    else:
-        missing = replicas.missing(subject, template)
-        outcome, base = simulation.place(missing.pods, missing.snapshot, everywhere), missing.snapshot
-    landed = {pod.node for pod in outcome.placed}
-    lines = [
-        say(
+        self.tolerated = [t for t in fences(exact or matching) if not means_out_of_use(t)]
+        if not self.tolerated:
+            return say("inquiry.no_such_taint", word=self.wish.tolerate, states=[str(t) for t in matching])
+        self.said.append(say("inquiry.with_toleration", taints=[str(t) for t in self.tolerated]))
+        return None
+
+    def move(self) -> Phrase | None:
+        """With nodes to add, the pool only says where they go."""
+        subject = self.subject
+        if not self.wish.pool:
+            return None
+        name, self.pool = _nodes_named(subject, self.wish.pool)
+        if not self.pool:
+            return _unknown(subject, self.wish.pool)
+        if not self.wish.add_nodes and (label := subject.pools.label_of(subject.snapshot.nodes[self.pool[0]].node)):
+            kept = {k: v for k, v in mapping(subject.template.spec, "nodeSelector").items() if not is_pool_key(k)}
+            self.edits.append(Edit("nodeSelector", kept | {label.key: label.value}))
+            self.tolerated += subject.pools.common_fences(self.pool)
+            self.said.append(say("inquiry.with_pool", pool=name))
+        return None
+
+    def grow(self) -> Phrase | None:
+        snapshot, typed, count = self.subject.snapshot, self.wish.zone, min(self.wish.add_nodes, MOST_NEW_NODES)
+        if not count:
+            return None
+        if not self.pool:
+            return say("inquiry.no_pool")
+        known = sorted({info.node.zone for info in snapshot.nodes.values()})
+        named = [next((zone for zone in known if zone.endswith(typed)), typed)] if typed else []
+        shapes = simulation.healthy_shapes(snapshot, self.pool, named)
+        zones = named or list(shapes)
+        self.added = [simulation.new_node(shapes[zone], zone, n) for n, zone in enumerate(islice(cycle(zones), count))]
+        pool = self.subject.pools.title(self.pool)
+        self.said.append(say("inquiry.with_nodes", count=count, pool=pool, zones=zones[:count]))
+        return None
+
+    def outcome(self) -> list[Phrase]:
+        subject, present, count = self.subject, self.subject.snapshot.nodes, self.wish.replicas
+        if self.tolerated:
+            added = [toleration_for(taint) for taint in self.tolerated]
+            self.edits.append(Edit("tolerations", items(subject.template.spec, "tolerations") + added))
+        if count is not None:
+            self.said.append(say("inquiry.with_replicas", count=count))
+        template, new = subject.template.edited(self.edits), [info.node.name for info in self.added]
+        subject.snapshot = subject.snapshot.changed(nodes=self.added)
+        own_first = list(dict.fromkeys([*self.pool, *new, *present]))
+        if self.edits or count is not None or not subject.unscheduled:
+            outcome = verify.place_all(subject, template, own_first, count)
+            before = subject.snapshot.changed(remove=subject.workload.pods)
+        else:
+            missing = replicas.missing(subject, template)
+            outcome, before = simulation.place(missing.pods, missing.snapshot, own_first), missing.snapshot
+        landed = {pod.node for pod in outcome.placed}
+        summary = say(
             "inquiry.outcome",
-            changes=trial.said,
+            changes=self.said,
             fit=len(outcome.placed),
             wanted=len(outcome.placed) + len(outcome.left),
-            pools=subject.pools.title(landed & snapshot.nodes.keys() or intended[:1] if landed else ()),
-            foreign=bool(subject.nodes) and not landed <= {*subject.nodes, *(info.node.name for info in added)},
+            pools=subject.pools.title(landed & present.keys() or self.pool[:1]) if landed else "",
+            foreign=bool(subject.nodes) and not landed <= {*subject.nodes, *new},
             doubt=subject.doubt,
         )
-    ]
-    if outcome.left:
-        verdicts = Judge(outcome.left[0], base.changed(add=outcome.placed)).verdicts(own or None)
-        lines.append(say("inquiry.still", blockers=pool_table.tally(verdicts.values())))
-    return lines
-
-
-def _selector_for(subject: Subject, label: Label) -> dict[str, str]:
-    kept = {key: value for key, value in mapping(subject.template.spec, "nodeSelector").items() if not is_pool_key(key)}
-    return kept | {label.key: label.value}
+        if outcome.complete:
+            return [summary]
+        verdicts = Judge(outcome.left[0], before.changed(add=outcome.placed)).verdicts(self.pool + new or None)
+        return [summary, say("inquiry.still", blockers=pool_table.tally(verdicts.values()))]

@@ -71,11 +71,8 @@ class _Reader:
             spec = mapping(chart.data, "spec")
             reference = mapping(spec, "sourceRef")
         source = mapping(found.data, "spec") if (found := self._find(reference)) else {}
-        url, name, path = (
-            text(source.get("url")),
-            text(spec.get("chart")),
-            within(self._prefix, text(spec.get("chart"))),
-        )
+        url, name = text(source.get("url")), text(spec.get("chart"))
+        path = within(self._prefix, name)
         value_files = strings(spec.get("valuesFiles"))
         if reference.get("kind") == "GitRepository":
             if path is None or posixpath.join(path, "Chart.yaml") not in self._files.tree.files:

@@ -26,7 +26,9 @@ def diff(file: str, content: bytes, changes: Sequence[Change]) -> str:
     names = [f"{side}/{file}" for side in "ab"]
     names = [json.dumps(n, ensure_ascii=False) if re.search(r'["\\\t\n]', n) else n + "\t" * (" " in n) for n in names]
     for context in range(CONTEXT, 0, -1):
-        hunks = [_hunk(group, old, new, secret) for group in _groups(old, new, context)]
+        # A matcher's grouping changes its opcodes, so each try has its own.
+        groups = difflib.SequenceMatcher(None, old, new, autojunk=len(old) > 2000).get_grouped_opcodes(context)
+        hunks = [_hunk(group, old, new, secret) for group in groups]
         if all(hunks):
             return f"--- {names[0]}\n+++ {names[1]}\n{''.join(hunks)}"
     raise InputError("the diff would show a secret that stands next to the change, so make it by hand", file)
@@ -71,10 +73,6 @@ def _edit(file: str, text: str, path: KeyPath, change: Change, newline: str) -> 
         edited = editor.rewrite(file, document.text, with_value(values.data, path, change.value), newline)
         text = text[: document.start] + edited + text[document.start + len(document.text) :]
     return text
-
-
-def _groups(old: list[str], new: list[str], context: int) -> Iterator[Sequence[tuple[str, int, int, int, int]]]:
-    yield from difflib.SequenceMatcher(None, old, new, autojunk=len(old) > 2000).get_grouped_opcodes(context)
 
 
 def _hunk(group: Sequence[tuple[str, int, int, int, int]], old: list[str], new: list[str], secret: set[str]) -> str:

@@ -1,6 +1,6 @@
 """A question as understood."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -13,6 +13,13 @@ class Catalogue(Struct, frozen=True):
 
     releases: Mapping[str, tuple[str, ...]]  # by cluster; empty for a cluster that is only in the config
     aliases: Mapping[str, str] = {}  # to cluster
+
+    def releases_on(self, clusters: Iterable[str]) -> list[str]:
+        return [name for cluster in clusters for name in self.releases.get(cluster, ())]
+
+    @property
+    def all_releases(self) -> list[str]:
+        return self.releases_on(self.releases)
 
 
 class Reading(Struct, frozen=True):

@@ -36,8 +36,8 @@ def parse_alert(text: str, catalogue: Catalogue, default_cluster: str | None = N
     named = named or [word for word in words if word.count("-") and clusters.looks_like(word)]
     typed = next(iter(labels.get("cluster") or named), default_cluster)
     places = clusters.resolve(typed) if typed else ()
-    everywhere = [name for names in catalogue.releases.values() for name in names]
-    releases = Releases([name for place in places for name in catalogue.releases[place]] or everywhere, everywhere)
+    everywhere = catalogue.all_releases
+    releases = Releases(catalogue.releases_on(places) or everywhere, everywhere)
 
     values = [word for word in words if word not in named and _is_plain_value(word)]
     claims = labels.get("persistentvolumeclaim", [])

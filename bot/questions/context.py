@@ -17,10 +17,9 @@ def names_only(text: str, catalogue: Catalogue, earlier: Question) -> Question |
     if not 0 < len(words) <= 8:
         return None
     clusters = Clusters(catalogue)
-    everywhere = [name for names in catalogue.releases.values() for name in names]
     at = next((index for index, word in enumerate(words) if word in ("on", "in")), len(words))
     release, cluster = (" ".join(w for w in part if w not in _SMALL_WORDS) for part in (words[:at], words[at:]))
-    if not cluster and release not in everywhere and clusters.resolve(release):
+    if not cluster and release not in catalogue.all_releases and clusters.resolve(release):
         release, cluster = "", release
     if not release and not cluster:
         return None
@@ -37,8 +36,8 @@ def resolved_again(question: Question, catalogue: Catalogue) -> Question:
         return question
     if not question.cluster or question.cluster not in catalogue.releases:
         return question
-    everywhere = [name for names in catalogue.releases.values() for name in names]
-    found = Releases(catalogue.releases[question.cluster], everywhere).resolve(question.typed_release.replace(" ", "-"))
+    releases = Releases(catalogue.releases[question.cluster], catalogue.all_releases)
+    found = releases.resolve(question.typed_release.replace(" ", "-"))
     if not found.name:
         return replace(question, release_candidates=found.names)
     readings = (*question.readings, Reading("release", question.typed_release, found.name))

@@ -16,6 +16,7 @@ _LABEL = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 _KINDS = WORKLOAD_NOUNS | {"po", "deployment.apps", "statefulset.apps", "daemonset.apps", "job.batch"}
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public")
 _NAMESPACE_WORDS = ("namespace", "ns")
+_PLAUSIBLE_NAMESPACES = {"default", "argocd", "argo", "flux", "jobs", "storage", "shared", "payments", "gpu", "app"}
 
 
 def stated(text: str) -> tuple[dict[str, str], str]:
@@ -116,9 +117,6 @@ def spoken_namespace(tokens: list[Token]) -> str | None:
                 option.role = token.role = "namespace"
                 return option.word
     return None
-
-
-_PLAUSIBLE_NAMESPACES = {"default", "argocd", "argo", "flux", "jobs", "storage", "shared", "payments", "gpu", "app"}
 
 
 def _is_label(word: str) -> bool:

@@ -12,7 +12,7 @@ from bot.questions.vocabulary import ORDINARY
 
 def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -> Question:
     """Names are filled in even when `question` is None. Raises InputError for a message that is too long."""
-    everywhere = {name for names in catalogue.releases.values() for name in names}
+    everywhere = set(catalogue.all_releases)
     lowered = frozenset(name.lower() for name in everywhere)
     clusters = Clusters(catalogue)
 
@@ -37,8 +37,7 @@ def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -
     if not cluster and default_cluster:
         cluster = Mention(default_cluster, clusters.resolve(default_cluster))
 
-    scope = [name for place in (cluster.names if cluster else ()) for name in catalogue.releases.get(place, ())]
-    releases = Releases(scope if cluster and cluster.names else everywhere, everywhere)
+    releases = Releases(catalogue.releases_on(cluster.names) if cluster and cluster.names else everywhere, everywhere)
     typed = stated.get("release") or stated.get("pod") or stated.get("claim")
     release = releases.resolve(typed) if typed else releases.find(tokens, moods)
 

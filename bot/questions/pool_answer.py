@@ -6,6 +6,7 @@ from bot.questions import markup
 from bot.questions.vocabulary import COMMON
 
 _DOUBT = re.compile(r"\?|(?<![\w-])(?:not|dont|never|isnt|shouldnt|cant|wont|maybe|or|if|whether)(?![\w-])")
+_STATES = {"full", "empty", "gone", "missing", "cordoned", "tainted", "busy", "deleted", "back", "scaling", "unhealthy"}
 _POOL = r"(?:node[- ]?pool|node[- ]?group|pool|nodes)"
 _LEAD = (
     r"(?:(?:[\w-]+ ){0,4}?(?:(?P<said>pool(?: is| should be|:))|use|its|it is|thats|answer is|should be(?: on| in)?"
@@ -33,6 +34,3 @@ def named_pool(text: str, pools: tuple[str, ...]) -> str | None:
             elif (match["said"] or match["before"] or match["after"]) and name not in COMMON | _STATES:
                 found.add(name)
     return found.pop() if len(found) == 1 else None
-
-
-_STATES = {"full", "empty", "gone", "missing", "cordoned", "tainted", "busy", "deleted", "back", "scaling", "unhealthy"}

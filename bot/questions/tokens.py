@@ -6,22 +6,16 @@ from dataclasses import dataclass, field
 
 from rapidfuzz.distance import OSA
 
+from bot.questions.vocabulary import words
+
 _TOKEN = re.compile(r"[\w./~@$%\\{}-]+(?:['’:][\w./-]+)*|[\n,;!?()|—–]")
 _TURNS = {"but", "because", "while", "whereas", "although", "though", "however", "so", "after", "since", "unlike"}
 _KEYWORDS = ("pending", "unschedulable", "scheduling", "scheduled", "schedule", "namespace", "nodepool", "wrong")
-_REAL_WORDS = {"sending", "ending", "spending", "lending", "bending", "mending", "tending", "vending", "fending"}
-_REAL_WORDS |= {
-    "scheduler",
-    "schedules",
-    "namespaces",
-    "nodepools",
-    "rending",
-    "impending",
-    "wrongs",
-    "wring",
-    "wrung",
-    *_KEYWORDS,
-}
+# A slip away from a keyword, yet meant as they stand.
+_REAL_WORDS = words(
+    "sending ending spending lending bending mending tending vending fending rending impending "
+    "scheduler schedules namespaces nodepools wrongs wring wrung"
+).union(_KEYWORDS)
 
 
 @dataclass

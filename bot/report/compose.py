@@ -118,10 +118,7 @@ def _escalation(words: Wording, diagnosis: Diagnosis, question: Question, releas
         finding = step.findings[0]
         if step.layer == 3 or finding.escalates:
             # A fault of the cluster is one incident, whichever release it is seen from.
-            key = (
-                f"{question.cluster}/{finding.shared}/scheduling"
-                if finding.escalates
-                else f"{question.cluster}/{release}"
-            )
+            incident = f"{finding.shared}/scheduling" if finding.escalates else release
+            key = f"{question.cluster}/{incident}"
             return EscalationRow(key, words.sentence(finding.phrase, "ask"), finding.options)
     return None

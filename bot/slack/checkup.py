@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import aiohttp
 
+from bot.app.checkup import Check
 from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
-from bot.app.conversation.checkup import Check
 from bot.config.environment import Environment
 from bot.config.schema import Config
 from bot.errors import InputError
