@@ -1,5 +1,7 @@
 """Small objects for the tables of cases."""
 
+import pytest
+
 from bot.cluster.index import build
 from bot.cluster.kinds import KINDS
 from bot.model.objects import HOSTNAME, ZONE
@@ -91,3 +93,12 @@ def rejected(plugin, objects, minor=34) -> str:
     """The names, run together, of the nodes on which this plugin rejects the pod `new`."""
     found = verdicts(*objects, minor=minor)
     return "".join(name for name, rejections in found.items() if any(r.plugin == plugin for r in rejections))
+
+
+def rules(cases: dict[str, list[tuple]]) -> list:
+    """A table of rows for each plugin, as parameters that are named for their rule."""
+
+    def case(plugin, rule, objects, nodes, minor=34):
+        return pytest.param(plugin, objects, nodes, minor, id=f"{plugin}: {rule}")
+
+    return [case(plugin, *row) for plugin, rows in cases.items() for row in rows]

@@ -5,7 +5,7 @@ import pytest
 from bot.model.objects import ZONE
 from bot.model.podspec import REQUIRED
 from bot.scheduler.node_resources_fit import Insufficient
-from tests.scheduler.builders import box, node, nominee, pod, rejected, verdicts, within
+from tests.scheduler.builders import box, node, nominee, pod, rejected, rules, verdicts, within
 
 FENCE = {"key": "dedicated", "value": "db", "effect": "NoSchedule"}
 FENCED = node("a", taints=[FENCE])
@@ -94,12 +94,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("plugin", "case"), [pytest.param(p, case, id=f"{p}: {case[0]}") for p, cases in CASES.items() for case in cases]
-)
-def test_the_rule(plugin, case):
-    _, objects, nodes, *minor = case
-    assert rejected(plugin, objects, *minor) == nodes
+@pytest.mark.parametrize(("plugin", "objects", "nodes", "minor"), rules(CASES))
+def test_the_rule(plugin, objects, nodes, minor):
+    assert rejected(plugin, objects, minor) == nodes
 
 
 def test_every_blocker_is_named_with_its_evidence():

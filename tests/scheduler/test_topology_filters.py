@@ -3,7 +3,7 @@
 import pytest
 
 from bot.model.objects import ZONE
-from tests.scheduler.builders import away, near, node, nominee, pod, rejected, spread, term, thing, verdicts
+from tests.scheduler.builders import away, near, node, nominee, pod, rejected, rules, spread, term, thing, verdicts
 
 OLD = pod("old", "a")
 TAINT = {"key": "dedicated", "effect": "NoSchedule"}
@@ -81,12 +81,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("plugin", "case"), [pytest.param(p, case, id=f"{p}: {case[0]}") for p, cases in CASES.items() for case in cases]
-)
-def test_the_rule(plugin, case):
-    _, objects, nodes, *minor = case
-    assert rejected(plugin, objects, *minor) == nodes
+@pytest.mark.parametrize(("plugin", "objects", "nodes", "minor"), rules(CASES))
+def test_the_rule(plugin, objects, nodes, minor):
+    assert rejected(plugin, objects, minor) == nodes
 
 
 def test_a_skew_gives_the_count_in_each_domain():

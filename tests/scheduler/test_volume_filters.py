@@ -6,7 +6,19 @@ from msgspec.structs import replace
 from bot.model.objects import HOSTNAME, ZONE
 from bot.scheduler.claims import NO_PROVISIONER, SELECTED_NODE
 from bot.scheduler.judge import Judge
-from tests.scheduler.builders import claim, cluster, node, nominee, pod, rejected, storage_class, thing, volume, within
+from tests.scheduler.builders import (
+    claim,
+    cluster,
+    node,
+    nominee,
+    pod,
+    rejected,
+    rules,
+    storage_class,
+    thing,
+    volume,
+    within,
+)
 
 NEW = pod(claims=["data"])
 LATE, LOCAL = storage_class(), storage_class(provisioner=NO_PROVISIONER)
@@ -88,12 +100,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("plugin", "case"), [pytest.param(p, case, id=f"{p}: {case[0]}") for p, cases in CASES.items() for case in cases]
-)
-def test_the_rule(plugin, case):
-    _, objects, nodes, *minor = case
-    assert rejected(plugin, objects, *minor) == nodes
+@pytest.mark.parametrize(("plugin", "objects", "nodes", "minor"), rules(CASES))
+def test_the_rule(plugin, objects, nodes, minor):
+    assert rejected(plugin, objects, minor) == nodes
 
 
 @pytest.mark.parametrize(
