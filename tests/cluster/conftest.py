@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from bot.cluster.sources import Clusters
@@ -15,15 +17,26 @@ async def api():
 
 
 @pytest.fixture
-async def connect(api, tmp_path):
-    """Gives Clusters in which `lab` is the stand-in, or another server."""
+async def open_clusters():
+    """Gives Clusters in which `lab` has this kubeconfig, and closes them after the test."""
     opened = []
 
-    def connect(server=None, user=None, watch=False, **others):
-        path = write_kubeconfig(tmp_path / f"kubeconfig-{len(opened)}", server or api.url, "lab", user=user)
-        opened.append(Clusters({"lab": ClusterConfig(kubeconfig=path), **others}, watch=watch))
+    def open_clusters(kubeconfig, watch=False, **others):
+        opened.append(Clusters({"lab": ClusterConfig(kubeconfig=str(kubeconfig)), **others}, watch=watch))
         return opened[-1]
 
-    yield connect
+    yield open_clusters
     for clusters in opened:
         await clusters.close()
+
+
+@pytest.fixture
+def connect(api, open_clusters, tmp_path):
+    """Gives Clusters in which `lab` is the stand-in, or another server."""
+    numbers = itertools.count()
+
+    def connect(server=None, user=None, watch=False, **others):
+        path = write_kubeconfig(tmp_path / f"kubeconfig-{next(numbers)}", server or api.url, "lab", user=user)
+        return open_clusters(path, watch, **others)
+
+    return connect

@@ -8,7 +8,8 @@ from bot.cluster import api as transport
 from bot.cluster import cache, feed
 from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
-from tests.cluster.fake_api import refusal, write_kubeconfig
+from tests.cluster.fake_api import write_kubeconfig
+from tests.cluster.faults import hang, refusing
 from tests.cluster.waiting import seen, warmed
 from tests.lab.controlplane import free_port
 from tests.scheduler.builders import box, node, pod, thing
@@ -58,14 +59,10 @@ async def test_a_watch_goes_on_from_its_bookmark_and_lists_again_when_it_has_exp
     assert lists(api, "pods") == 2
 
 
-@pytest.mark.parametrize("how", ["refuses", "hangs"])
-async def test_out_of_touch_it_says_how_old_it_is_and_then_catches_up(api, connect, monkeypatch, how):
+@pytest.mark.parametrize("down", [refusing("", 503), hang], ids=["refuses", "hangs"])
+async def test_out_of_touch_it_says_how_old_it_is_and_then_catches_up(api, connect, monkeypatch, down):
     clusters = await warmed(connect(watch=True))
     monkeypatch.setattr(transport, "PATIENCE", 1.0)
-
-    async def down(_):
-        return refusal(503) if how == "refuses" else await asyncio.Event().wait()
-
     api.fault, silent = down, api.watches.pop("pods")  # that watch stays open, and hears nothing
     await api.change("ADDED", pod("missed"))
     stale = await seen(clusters, lambda s: s.stale_seconds)
@@ -83,7 +80,7 @@ async def test_a_server_that_has_just_hung_is_noticed_by_the_question(api, conne
     monkeypatch.setattr(cache, "HEARTBEAT_SECONDS", 600)
     monkeypatch.setattr("bot.cluster.events.PATIENCE", 0.5)
     source = (await warmed(connect(watch=True))).source("lab")
-    api.fault = lambda _: asyncio.Event().wait()
+    api.fault = hang
     snapshot = await source.with_events(await source.snapshot(), ["shop"])
     assert snapshot.stale_seconds > 0
     assert "timed out" in snapshot.unread["Event"]
@@ -102,11 +99,7 @@ async def test_a_group_that_is_installed_later_and_removed_again(api, connect):
 async def test_a_permission_that_is_taken_away_and_given_back(api, connect):
     api.add(thing("Job", "one", "shop"))
     clusters = await warmed(connect(watch=True))
-
-    async def forbid(request):
-        return refusal(403) if request.path.endswith("/jobs") else None
-
-    api.fault = forbid
+    api.fault = refusing("/jobs", 403)
     api.end_watches("jobs")
     snapshot = await seen(clusters, lambda s: s.unread and clusters.ages()["lab"] == 0)
     assert (snapshot.unread, snapshot.all("Job")) == ({"Job": "forbidden"}, [])
@@ -114,12 +107,10 @@ async def test_a_permission_that_is_taken_away_and_given_back(api, connect):
     assert (await seen(clusters, lambda s: s.knows("Job"))).get("Job", "one", "shop")
 
 
-@pytest.mark.parametrize("how", ["forbidden", "hangs"])
-async def test_without_a_watch_questions_are_read_directly(api, connect, how):
+@pytest.mark.parametrize("reply", [refusing("", 403), hang], ids=["forbidden", "hangs"])
+async def test_without_a_watch_questions_are_read_directly(api, connect, reply):
     async def no_watch(request):
-        if "watch" in request.query:
-            return refusal(403) if how == "forbidden" else await asyncio.Event().wait()
-        return None
+        return await reply(request) if "watch" in request.query else None
 
     api.fault = no_watch
     clusters = connect(watch=True)

@@ -1,7 +1,6 @@
 """Direct reads from a server that misbehaves."""
 
 import asyncio
-import io
 import json
 import sys
 import time
@@ -17,26 +16,10 @@ from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
 from tests.cluster.fake_api import refusal
+from tests.cluster.faults import hang, on, refusing
+from tests.cluster.recording import recorded
 from tests.lab.controlplane import free_port
 from tests.scheduler.builders import box, pod, thing
-
-
-def on(ending, reply):
-    async def fault(request):
-        return await reply(request) if request.path.endswith(ending) else None
-
-    return fault
-
-
-def refusing(ending, status):
-    async def reply(_):
-        return refusal(status)
-
-    return on(ending, reply)
-
-
-async def hang(_):
-    await asyncio.Event().wait()
 
 
 async def trickle(request):
@@ -167,11 +150,9 @@ async def test_events_of_the_namespaces_asked_about(api, connect):
 
 async def test_a_recording_replays_with_what_was_unread(api, connect, tmp_path):
     api.fault = refusing("/jobs", 403)
-    source, out = connect().source("lab"), io.BytesIO()
+    source = connect().source("lab")
     live = await source.with_events(await source.snapshot(), None)
-    await source.record(out)
-    (tmp_path / "recorded").write_bytes(out.getvalue())
-    replayed = read_snapshot(tmp_path / "recorded")
+    replayed = read_snapshot(await recorded(source, tmp_path / "recorded"))
     assert (replayed.nodes, replayed.kinds, replayed.unread) == (live.nodes, live.kinds, {"Job": "forbidden"})
 
 

@@ -1,7 +1,6 @@
 """Direct reads and the cache on a real API server, under the role that deploy/ ships."""
 
 import asyncio
-import io
 from pathlib import Path
 
 import pytest
@@ -9,9 +8,8 @@ import yaml
 
 from bot.cluster import cache, listing
 from bot.cluster.file import read_snapshot
-from bot.cluster.sources import Clusters
-from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
+from tests.cluster.recording import recorded
 from tests.cluster.waiting import seen, warmed
 from tests.lab import differential
 from tests.lab.controlplane import ControlPlane
@@ -33,17 +31,11 @@ def plane():
 
 
 @pytest.fixture
-async def connect(plane):
-    opened = []
-
+def connect(plane, open_clusters):
     def connect(kubeconfig=None, watch=False):
-        path = kubeconfig or plane.service_account_kubeconfig("whypending", "whypending")
-        opened.append(Clusters({"lab": ClusterConfig(kubeconfig=str(path))}, watch=watch))
-        return opened[-1]
+        return open_clusters(kubeconfig or plane.service_account_kubeconfig("whypending", "whypending"), watch)
 
-    yield connect
-    for clusters in opened:
-        await clusters.close()
+    return connect
 
 
 def pod(name):
@@ -52,13 +44,12 @@ def pod(name):
 
 async def test_a_direct_read_the_cache_and_a_recording_agree(connect, tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "PAGE", 25)
-    source, out = connect().source("lab"), io.BytesIO()
+    source = connect().source("lab")
     direct = await source.snapshot()
     assert (direct.version, direct.unread, len(direct.nodes), await source.probe()) == ("v1.34.3", {}, 14, {})
-    await source.record(out)
-    (tmp_path / "recorded").write_bytes(out.getvalue())
+    replayed = read_snapshot(await recorded(source, tmp_path / "recorded"))
     cached = await (await warmed(connect(watch=True))).source("lab").snapshot()
-    for other in (cached, read_snapshot(tmp_path / "recorded")):
+    for other in (cached, replayed):
         assert (other.nodes, other.pods, other.pending) == (direct.nodes, direct.pods, direct.pending)
         assert other.kinds - {"Event"} == direct.kinds
         assert other.objects["PersistentVolume"] == direct.objects["PersistentVolume"]
