@@ -1,9 +1,8 @@
-import subprocess
-
 import pytest
 
 from bot.model.question import Inquiry, WhatIf
 from tests.diagnosis.world import World, on
+from tests.gitops.repos import git
 
 
 @pytest.fixture
@@ -59,7 +58,7 @@ def test_the_diff_applies_and_keeps_comments(world):
     path = world.folder / "repo/helm-overrides/prod/typo/custom-values.yaml"
     path.write_text("# ours\n" + path.read_text().replace("wrok", "wrok  # the pool"))
     detail = world.ask(release="typo", inquiry=Inquiry("diff"))
-    subprocess.run(["git", "apply"], input=detail.code.encode(), cwd=world.folder / "repo", check=True)
+    git(world.folder / "repo", "apply", stdin=detail.code.encode())
     assert path.read_text().startswith("# ours\nnamespace: typo\nnodeSelector:\n  dedicated: work  # the pool\n")
 
 

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.main import main
+from tests.gitops.repos import commit
 from tests.lab.install import tool
 
 ROOT = Path(__file__).parents[2]
@@ -175,12 +176,7 @@ def test_check_allows_for_the_pods_being_replaced(check, repo):
 
 
 def test_check_since_a_ref_takes_only_what_changed(check, repo):
-    for command in (
-        ["init"],
-        ["add", "."],
-        ["-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "x"],
-    ):
-        subprocess.run(["git", *command], cwd=repo, check=True, capture_output=True)
+    commit(repo, {})
     path = values(repo, "keda")
     path.write_text(path.read_text().replace("dedicated: platform", "dedicated: platfrom"))
     code, out, _ = check("--since", "HEAD")

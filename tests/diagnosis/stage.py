@@ -12,6 +12,7 @@ from bot.app.engine import Engine
 from bot.config.schema import ClusterConfig, Config, RepoConfig
 from bot.model.question import Inquiry, Question
 from tests.diagnosis.world import ZONE, Answer
+from tests.gitops.repos import application, git
 from tests.lab.install import tool
 
 CHARTS = Path(__file__).parents[1] / "cases/repo/charts"
@@ -53,8 +54,7 @@ class Stage:
         path.write_text(yaml.safe_dump(values, sort_keys=False))
         helm = {"releaseName": name, "valueFiles": [f"../../{path.relative_to(self.repo)}"]}
         spec = {"destination": {"name": "lab", "namespace": name}, "source": {"path": f"charts/{chart}", "helm": helm}}
-        application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}}
-        (self.repo / f"argocd/{name}.yaml").write_text(yaml.safe_dump(application | {"spec": spec}))
+        (self.repo / f"argocd/{name}.yaml").write_text(yaml.safe_dump(application(name, spec)))
 
     def kubectl(self, name, *args, stdin=None):
         command = [tool("kubectl"), "--kubeconfig", self.plane.kubeconfig, "--cache-dir", self.plane.dir / "kubectl"]
@@ -114,4 +114,4 @@ class Stage:
 
     def merge_the_fix(self, name):
         patch = self.ask(name, Inquiry("diff")).code
-        subprocess.run(["git", "apply"], input=patch.encode(), cwd=self.repo, check=True)
+        git(self.repo, "apply", stdin=patch.encode())

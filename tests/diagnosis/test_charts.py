@@ -1,12 +1,12 @@
 """The chain from values through a real render to the pods, on small charts shaped like public ones."""
 
 import os
-import subprocess
 
 import pytest
 import yaml
 
 from tests.diagnosis.world import on, spec_of, tolerate
+from tests.gitops.repos import application, commit, git
 from tests.lab.install import tool
 
 pytestmark = pytest.mark.lab
@@ -44,8 +44,7 @@ def charted(world, monkeypatch):
     monkeypatch.setenv("PATH", f"{tool('helm').parent}{os.pathsep}{os.environ['PATH']}")
     helm = {"releaseName": "app", "valueFiles": ["../helm-overrides/prod/app/custom-values.yaml"]}
     spec = {"destination": {"name": "prod", "namespace": "app"}, "source": {"path": "chart", "helm": helm}}
-    application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "app"}}
-    (world.folder / "repo/app.yaml").write_text(yaml.safe_dump(application | {"spec": spec}))
+    (world.folder / "repo/app.yaml").write_text(yaml.safe_dump(application("app", spec)))
     world.pool("web")
     return world.folder / "repo/chart"
 
@@ -112,9 +111,9 @@ def test_a_hook_job_has_its_own_tolerations(world, charted):
 
 def test_a_fix_goes_to_the_layer_that_wins(world, charted):
     chart(charted, "app", EMPTY, workload("Deployment", "app", ".Values"))
-    application = yaml.safe_load((world.folder / "repo/app.yaml").read_text())
-    application["spec"]["source"]["helm"]["valuesObject"] = {"tolerations": [tolerate("gone")]}
-    (world.folder / "repo/app.yaml").write_text(yaml.safe_dump(application))
+    manifest = yaml.safe_load((world.folder / "repo/app.yaml").read_text())
+    manifest["spec"]["source"]["helm"]["valuesObject"] = {"tolerations": [tolerate("gone")]}
+    (world.folder / "repo/app.yaml").write_text(yaml.safe_dump(manifest))
     world.release(on("web"), live=spec_of(on("web") | {"tolerations": [tolerate("gone")]}))
     answer = world.ask()
     assert (answer.codes, answer.report.causes[0].source.file) == (["taint"], "app.yaml")
@@ -139,20 +138,11 @@ def test_a_release_that_was_never_synced(world, charted):
 
 def test_the_guilty_line_has_its_commit_and_permalink(world, charted):
     chart(charted, "app", EMPTY, workload("Deployment", "app", ".Values"))
-
-    def git(*args):
-        who = ["-c", "user.name=Platform team", "-c", "user.email=platform@example.com"]
-        return subprocess.run(
-            ["git", *who, *args], cwd=charted.parent, check=True, capture_output=True, text=True
-        ).stdout
-
-    git("init")
-    git("remote", "add", "origin", "git@github.com:example/gitops.git")
     world.release(on("web") | {"nodeSelector": {"dedicated": "Web"}})
-    git("add", ".")
-    git("commit", "-m", "Move to the web pool")
-    guilty = git("rev-parse", "HEAD").strip()
-    git("commit", "--allow-empty", "-m", "Later")
+    root = charted.parent
+    guilty = commit(root, {})
+    git(root, "commit", "--allow-empty", "-m", "Later")
+    git(root, "remote", "add", "origin", "git@github.com:example/gitops.git")
     source = world.ask().report.causes[0].source
-    assert (source.commit.sha, source.commit.subject) == (guilty, "Move to the web pool")
-    assert source.url == f"https://github.com/example/gitops/blob/{git('rev-parse', 'HEAD').strip()}/{source.file}#L3"
+    assert (source.commit.sha, source.commit.subject) == (guilty, "Change the values")
+    assert source.url == f"https://github.com/example/gitops/blob/{git(root, 'rev-parse', 'HEAD')}/{source.file}#L3"

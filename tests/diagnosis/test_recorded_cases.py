@@ -10,7 +10,7 @@ import pytest
 from bot.app.engine import Engine
 from bot.config.schema import ClusterConfig, Config, RepoConfig
 from bot.questions.parse import parse
-from tests.diagnosis.world import Answer
+from tests.diagnosis.world import EMPTY_KUBECONFIG, Answer
 from tests.lab.install import tool
 
 FOLDER = Path(__file__).parents[1] / "cases"
@@ -19,7 +19,7 @@ CASES = {case["name"]: case for case in json.loads((FOLDER / "cases.json").read_
 
 def ask(case, helm, scratch):
     name = re.search(r"[\w-]+-ase1", case["ask"])[0]
-    (scratch / "kubeconfig").write_text("apiVersion: v1\nkind: Config\nclusters: []\nusers: []\ncontexts: []\n")
+    (scratch / "kubeconfig").write_text(EMPTY_KUBECONFIG)
     cluster = ClusterConfig(
         kubeconfig=str(scratch / "kubeconfig"), snapshot=case["snapshot"] and str(FOLDER / case["snapshot"])
     )

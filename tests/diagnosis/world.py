@@ -14,6 +14,7 @@ from bot.report.markdown import markdown
 
 NOW = "2026-03-01T12:00:00Z"
 ZONE = "topology.kubernetes.io/zone"
+EMPTY_KUBECONFIG = "apiVersion: v1\nkind: Config\nclusters: []\nusers: []\ncontexts: []\n"
 KINDS = (
     "Namespace Node Pod Event PersistentVolumeClaim PersistentVolume ResourceQuota LimitRange ServiceAccount "
     "Deployment ReplicaSet StatefulSet DaemonSet Job StorageClass CSIDriver CSINode PriorityClass Lease"
@@ -144,7 +145,7 @@ class World:
         document = {"capturedAt": NOW, "serverVersion": self.version, "kinds": self.kinds, "items": self.items}
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", **document}))
         nowhere = self.folder / "kubeconfig"
-        nowhere.write_text("apiVersion: v1\nkind: Config\nclusters: []\nusers: []\ncontexts: []\n")
+        nowhere.write_text(EMPTY_KUBECONFIG)
         cluster = ClusterConfig(snapshot=str(path)) if reachable else ClusterConfig(kubeconfig=str(nowhere))
         return Config(repo=RepoConfig(path=str(self.folder / "repo")), clusters={"prod": cluster})
 

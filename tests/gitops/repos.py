@@ -54,5 +54,9 @@ def workload(name: str, pod: str, kind: str = "Deployment", resources: str = "{}
     return f"{head}{lines}      containers:\n        - name: main\n          resources: {resources}\n"
 
 
+def application(name: str, spec: dict) -> dict:
+    return {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "spec": spec}
+
+
 def placed(scope: str) -> str:
     return "\n".join(f"{field}: {{{{ toJson {scope}.{field} }}}}" for field in ("nodeSelector", "tolerations"))

@@ -13,7 +13,7 @@ from bot.errors import InputError
 from bot.gitops.helm import Helm
 from bot.model.raw import dig, dotted
 from bot.model.release import Change
-from tests.gitops.repos import OWN, chart, commit, placed, repo, workload, write
+from tests.gitops.repos import OWN, application, chart, commit, placed, repo, workload, write
 from tests.lab.install import tool
 
 pytestmark = pytest.mark.lab
@@ -126,8 +126,7 @@ def test_no_key_is_guessed_inside_annotations(checkout, renders):
 
 def test_an_application_may_skip_the_schema(checkout):
     source = {"path": APP, "helm": {"valueFiles": [f"/{OWN}"], "skipSchemaValidation": True}}
-    application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "web"}}
-    files = {"app.yaml": json.dumps({**application, "spec": {"source": source}})}
+    files = {"app.yaml": json.dumps(application("web", {"source": source}))}
     files |= chart(APP, a=PLAIN) | {f"{APP}/values.schema.json": '{"additionalProperties": false}'}
     assert checkout(files, "typo: 1").release("prod", "web").rendering.schema_error == ""
 
@@ -249,8 +248,7 @@ def test_a_failed_pull_is_remembered_and_redacted(checkout, chart_repo):
 
 def test_a_values_file_inside_a_remote_chart_outlives_a_failed_pull(checkout, chart_repo, tmp_path, monkeypatch):
     source = {"repoURL": chart_repo[0], "chart": "app", "helm": {"valueFiles": ["values.yaml", f"$repo/{OWN}"]}}
-    application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "web"}}
-    found = checkout({"app.yaml": json.dumps({**application, "spec": {"sources": [source, {"ref": "repo"}]}})})
+    found = checkout({"app.yaml": json.dumps(application("web", {"sources": [source, {"ref": "repo"}]}))})
     monkeypatch.setattr("bot.gitops.cache.FAILURE_SECONDS", 0)
     index = (tmp_path / "served/index.yaml").rename(tmp_path / "index.yaml")
     assert "cannot pull" in found.release("prod", "web").not_rendered

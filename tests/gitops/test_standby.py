@@ -1,11 +1,12 @@
 """Helm is started ahead of a fix's render, and gives what a fresh one would."""
 
+import subprocess
 import threading
 
 import pytest
 
 from bot.config.schema import ChartConfig, RepoConfig
-from bot.gitops import process, standby
+from bot.gitops import standby
 from bot.gitops.repo import Repo
 from bot.model.raw import dig
 from bot.model.release import Change
@@ -18,14 +19,15 @@ OTHER = OWN.replace("/web/", "/api/")
 
 @pytest.fixture
 def children(monkeypatch):
-    started, real = [], process.subprocess.Popen
+    started, real = [], subprocess.Popen
 
     def record(command, **options):
         child = real(command, **options)
-        started.extend([child] if "template" in command else [])
+        if "template" in command:
+            started.append(child)
         return child
 
-    monkeypatch.setattr(process.subprocess, "Popen", record)
+    monkeypatch.setattr(subprocess, "Popen", record)
     return started
 
 

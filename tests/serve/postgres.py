@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psycopg
 
+from tests.lab.controlplane import free_port
 from tests.lab.install import tool
-from tests.serve.process import free_port
 
 
 @contextlib.contextmanager

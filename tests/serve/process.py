@@ -4,19 +4,14 @@ import asyncio
 import json
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
 import aiohttp
 
+from tests.lab.controlplane import free_port
+
 COMMAND = str(Path(sys.executable).with_name("whypending"))
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def clean_environment(folder: Path) -> dict[str, str]:

@@ -16,9 +16,13 @@ def config(**sections) -> dict:
     return {"repo": {"path": str(CASES / "repo")}, "clusters": clusters, **sections}
 
 
+def document(cluster: str) -> dict:
+    return json.loads(gzip.decompress((CASES / f"{cluster}.json.gz").read_bytes()))
+
+
 def superset_running(folder: Path) -> str:
     """The supply cluster once the `analytics` pool, which superset asks for, has been made."""
-    snapshot = json.loads(gzip.decompress((CASES / f"{SUPPLY}.json.gz").read_bytes()))
+    snapshot = document(SUPPLY)
     items = snapshot["items"]
     node = copy.deepcopy(
         next(item for item in items if item["metadata"].get("labels", {}).get("dedicated") == "monitoring")

@@ -1,13 +1,12 @@
 """Whole conversations with a real process, over sockets."""
 
-import gzip
 import json
 import re
 import shutil
-import subprocess
 
 import pytest
 
+from tests.gitops.repos import git
 from tests.serve import recorded
 from tests.serve.recorded import CENTRAL, FIRST, SUPPLY
 from tests.slack.fake_slack import BOT, CHANNEL
@@ -135,7 +134,7 @@ async def test_follow_ups_survive_a_restart(slack, serve, tmp_path):
     await slack.click(report, "Show the diff")  # still about the first subject
     patch = await file(slack, thread, (".patch", ".diff"))
     repo = shutil.copytree(recorded.CASES / "repo", tmp_path / "repo")
-    subprocess.run(["git", "apply"], input=patch.encode(), cwd=repo, check=True)  # noqa: ASYNC221
+    git(repo, "apply", stdin=patch.encode())
     values = repo / "helm-overrides" / SUPPLY / "contour-internal-0" / "custom-values.yaml"
     assert "dedicated: contour-internal-0" in values.read_text()
 
@@ -164,7 +163,7 @@ async def test_a_follow_up_waits_for_the_answer_before_it(slack, serve):
 
 
 async def test_a_clusters_text_cannot_mention_or_link(slack, serve, tmp_path):
-    snapshot = json.loads(gzip.decompress((recorded.CASES / f"{SUPPLY}.json.gz").read_bytes()))
+    snapshot = recorded.document(SUPPLY)
     for event in (item for item in snapshot["items"] if item["kind"] == "Event"):
         event["message"] = f"` <!channel> <@U0BOSS> <https://bot:hunter2@example.com|here> ``` {event['message']}"
     (tmp_path / "loud.json").write_text(json.dumps(snapshot))

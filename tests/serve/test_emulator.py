@@ -8,9 +8,10 @@ from pathlib import Path
 import aiohttp
 import pytest
 
+from tests.lab.controlplane import free_port
 from tests.lab.install import tool
 from tests.serve import recorded
-from tests.serve.process import Bot, free_port
+from tests.serve.process import Bot
 
 CHANNEL = "C000000001"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.gitops.repos import git
 from tests.lab.controlplane import ControlPlane
 from tests.lab.install import tool
 from tests.serve.process import Bot
@@ -22,10 +23,6 @@ def run(*command, **options) -> str:
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def git(repo: Path, *arguments: str, **options) -> str:
-    return run("git", "-C", repo, "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments, **options)
 
 
 def node(name: str, pool: str) -> dict:
@@ -90,7 +87,7 @@ async def test_from_the_question_to_the_recovery(plane, repo, slack, serve, mode
     await serve(config(plane, repo), mode)
     thread = await slack.say(f"why is {RELEASE} Pending on {SUPPLY}?")
     (report,) = await slack.replies(thread)
-    commit = git(repo, "rev-parse", "HEAD").strip()
+    commit = git(repo, "rev-parse", "HEAD")
     assert f"dedicated: {RELEASE}" in report.text
     assert "Layer 1" in report.body and "Verified" in report.body and "FailedScheduling" in report.body
     assert f"<https://github.com/example/gitops/blob/{commit}/{VALUES}#L4|" in report.body
@@ -99,7 +96,7 @@ async def test_from_the_question_to_the_recovery(plane, repo, slack, serve, mode
     await slack.click(report, "Watch")
     await slack.click(report, "Show the diff")
     (patch,) = await slack.until(lambda: [file for post in slack.said(thread) for file in post.files])
-    git(repo, "apply", input=patch["content"])
+    git(repo, "apply", stdin=patch["content"].encode())
     git(repo, "commit", "-qam", "Use this cluster's pool")
     deploy(plane, repo)
     async with asyncio.timeout(120):

@@ -6,8 +6,8 @@ import json
 import sqlite3
 
 import pytest
-from aiohttp import web
 
+from tests.cluster.fake_api import FakeApi, refusal, write_kubeconfig
 from tests.serve import recorded
 from tests.serve.process import Bot
 from tests.serve.recorded import CENTRAL, SUPPLY
@@ -114,29 +114,23 @@ async def test_a_hanging_cluster_delays_no_other_and_a_stop_waits_for_it(slack, 
 
     async def hang(_):
         await release.wait()
-        return web.Response(status=503)
+        return refusal(503)
 
-    runner = web.ServerRunner(web.Server(hang), shutdown_timeout=0.1)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    cluster = {"name": "c", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}
-    context = {"name": CENTRAL, "context": {"cluster": "c", "user": "u"}}
-    kubeconfig = {"clusters": [cluster], "contexts": [context], "users": [{"name": "u", "user": {"token": "t"}}]}
-    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig | {"current-context": CENTRAL}))
-    config = recorded.config()
-    config["clusters"][CENTRAL] = {"kubeconfig": "kubeconfig"}
-    bot = await serve(config)
-    await slack.replies(await slack.say(GRAFANA))
+    async with FakeApi() as api:
+        api.fault = hang
+        config = recorded.config()
+        config["clusters"][CENTRAL] = {"kubeconfig": write_kubeconfig(tmp_path / "kubeconfig", api.url, CENTRAL)}
+        bot = await serve(config)
+        await slack.replies(await slack.say(GRAFANA))
 
-    slow = await slack.say("why is grafana pending on central")
-    await slack.replies(await slack.say(GRAFANA))
-    assert not slack.said(slow)
-    stopping = asyncio.create_task(bot.stop())
-    await slack.until(lambda: not slack.sockets)
-    release.set()
-    assert await stopping == 0
+        slow = await slack.say("why is grafana pending on central")
+        await slack.replies(await slack.say(GRAFANA))
+        assert not slack.said(slow)
+        stopping = asyncio.create_task(bot.stop())
+        await slack.until(lambda: not slack.sockets)
+        release.set()
+        assert await stopping == 0
     assert "needs operator with cluster access" in slack.said(slow)[0].body
-    await runner.cleanup()
 
 
 async def test_the_http_endpoints(slack, serve):
