@@ -1,6 +1,5 @@
 import pytest
 
-from bot.diagnosis import names
 from tests.diagnosis.world import ZONE, on, spec_of, tolerate
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -12,25 +11,6 @@ def taint(key, value="", effect="NoSchedule"):
 
 def required(*expressions):
     return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": list(expressions)}]}}}
-
-
-@pytest.mark.parametrize(
-    ("typed", "name", "typo"),
-    [
-        ("monitorng", "monitoring", True),
-        ("Monitoring", "monitoring", True),
-        ("plaftorm", "platform", True),
-        ("high_mem", "high-mem", True),
-        ("contour-internal-0", "contour-internal-1", False),
-        ("contour-internal", "contour-external", False),
-        ("pool-a", "pool-b", False),
-        ("cpu", "gpu", False),
-        ("cpu-pool", "gpu-pool", False),
-        ("db-prd", "db-stg", False),
-    ],
-)
-def test_what_counts_as_a_typo(typed, name, typo):
-    assert names.is_typo(typed, name) is typo
 
 
 def test_a_numbered_neighbour_is_not_guessed(world):
@@ -191,49 +171,6 @@ def test_a_pod_that_fits_against_the_schedulers_word_is_refused(world):
     assert (answer.codes, answer.layer) == ([], 3)
 
 
-def test_each_workload_of_a_release_fails_in_its_own_way(world):
-    world.pool("search")
-    world.release(on("search", "9"))
-    marks = {"app.kubernetes.io/instance": "app"}
-    world.pod("hook-x", spec_of({}), owner=("Job", "hook"), labels=marks)
-    world.pod(
-        "db-1",
-        spec_of(on("search") | {"schedulerName": "nobody"}),
-        owner=("Cluster", "db"),
-        labels=marks,
-        status={"phase": "Pending"},
-    )
-    found = {cause.workload: cause.code for cause in world.ask().report.causes}
-    assert found == {"Deployment/app": "request-too-large", "Job/hook": "taint", "Cluster/db": "scheduler-missing"}
-
-
-@pytest.mark.parametrize(
-    "meta",
-    [
-        {"labels": {"release": "app"}},
-        {"labels": {"argocd.argoproj.io/instance": "prod-app"}},
-        {"annotations": {"meta.helm.sh/release-name": "app"}},
-        {"annotations": {"argocd.argoproj.io/tracking-id": "argocd_app:apps/Deployment:elsewhere/web"}},
-    ],
-)
-def test_workloads_are_found_by_old_and_new_marks_in_any_namespace(world, meta):
-    world.pool("search")
-    world.values(on("search", "9"))
-    spec = spec_of(on("search", "9"))
-    world.add("StatefulSet", "web", "elsewhere", spec={"replicas": 1, "template": {"spec": spec}}, **meta)
-    world.pod("web-0", spec, None, "elsewhere", owner=("StatefulSet", "web"))
-    answer = world.ask()
-    assert (answer.codes, answer.report.namespace) == (["request-too-large"], "elsewhere")
-
-
-def test_a_wrong_namespace_in_the_question_is_not_taken_for_a_missing_release(world):
-    world.pool("search")
-    world.release(on("search"), ["search-0"])
-    answer = world.ask(namespace="default")
-    assert answer.state == "healthy"
-    assert "Nothing of this release is in `default`; it is in `app`." in answer.text
-
-
 @pytest.mark.parametrize(("pool", "state", "verified"), [("serch", "not_created", True), ("windows", "healthy", False)])
 def test_a_daemonset_that_matches_no_node(world, pool, state, verified):
     world.pool("search")
@@ -242,25 +179,20 @@ def test_a_daemonset_that_matches_no_node(world, pool, state, verified):
     assert (answer.state, answer.verified) == (state, verified)
 
 
-def test_with_only_pods_to_go_by_a_merged_fix_is_not_offered_again(world):
+def test_a_shadowed_key_is_named(world):
+    world.pool("web")
+    world.release(on("web") | {"nodeSelector": {"dedicated": "wbe"}})
+    world.values("namespace: app\nnodeSelector:\n  dedicated: web\nnodeSelector:\n  dedicated: wbe\n")
+    answer = world.ask()
+    assert answer.report.causes[0].source.line == 5
+    assert "line 2 is shadowed by line 4" in answer.text
+
+
+def test_an_encrypted_selector_is_neither_drift_nor_rewritten(world):
     world.pool("search")
-    world.release(on("search"), live=spec_of(on("serch")))
-    world.items = [item for item in world.items if item["kind"] in ("Node", "Pod")]
-    world.kinds = ["Node", "Pod"]
-    assert world.ask().codes == ["not-synced"]
-
-
-@pytest.mark.parametrize(
-    ("typed", "right"), [("db-creds", "db-credentials"), ("ssd", "pd-ssd"), ("pd", None), ("premium", None)]
-)
-def test_a_name_is_completed_only_when_one_fits(typed, right):
-    assert names.completed(typed, ["db-credentials", "pd-ssd", "pd-balanced"]) == right
-
-
-def test_a_pod_that_is_not_named_after_its_release_is_traced_by_its_labels(world):
-    world.pool("search")
-    world.values(on("search", "9"))
-    world.pod("pg-1", spec_of(on("search", "9")), owner=("Cluster", "pg"), labels={"app.kubernetes.io/instance": "app"})
-    answer = world.ask(release=None, pod="pg-1")
-    assert (answer.report.release, answer.codes) == ("app", ["request-too-large"])
-    assert answer.report.readings == ("Read `pg-1` as the release `app`.",)
+    hidden = "ENC[AES256_GCM,data:abc=,iv:def=,tag:ghi=,type:str]"
+    values = on("search") | {"nodeSelector": {"dedicated": hidden}, "sops": {"mac": hidden, "version": "3.9.0"}}
+    world.release(values, live=spec_of(on("search") | {"nodeSelector": {"dedicated": "serch"}}))
+    answer = world.ask()
+    assert (answer.codes, answer.changes) == (["node-selector"], {})
+    assert "abc=" not in answer.text

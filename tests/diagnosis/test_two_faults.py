@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.diagnosis.test_capacity import YAML_STATUS, full_pool, status
-from tests.diagnosis.test_scheduler_and_kubelet import bound, waiting
+from tests.diagnosis.autoscaler import YAML_STATUS, full_pool, status
+from tests.diagnosis.kubelet import bound, waiting
 from tests.diagnosis.world import ZONE, ago, condition, on, spec_of, tolerate
 
 OWN = {"matchLabels": {"app.kubernetes.io/instance": "app"}}

@@ -1,0 +1,134 @@
+"""What the cluster autoscaler and Karpenter say of a pool that has no room."""
+
+import pytest
+
+from tests.diagnosis.autoscaler import TEXT_STATUS, YAML_STATUS, full_pool, status
+from tests.diagnosis.world import ago, condition, on
+
+
+@pytest.mark.parametrize("text", [YAML_STATUS, TEXT_STATUS], ids=["yaml", "text"])
+@pytest.mark.parametrize(
+    ("most", "state", "code", "says"),
+    [
+        (2, "NoActivity", "pool-at-max", "from 2 to 5"),
+        (6, "InProgress", "scale-up-in-progress", "12:13 UTC"),
+        (6, "Backoff", "scale-up-failed", "cloud provider"),
+    ],
+)
+def test_both_forms_of_the_autoscalers_status(world, text, most, state, code, says):
+    full_pool(world)
+    status(world, text, most=most, state=state)
+    answer = world.ask()
+    assert answer.codes == [code, "insufficient-resources"]
+    assert says in answer.step.summary
+    assert answer.report.other_steps == ()
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "age", "code"),
+    [
+        (
+            "NotTriggerScaleUp",
+            "pod didn't trigger scale-up (it wouldn't fit if a new node is added): 1 max limit reached",
+            60,
+            "pool-at-max",
+        ),
+        ("NotTriggerScaleUp", "pod didn't trigger scale-up: 1 in backoff after failed scale-up", 60, "scale-up-failed"),
+        (
+            "NotTriggerScaleUp",
+            "pod didn't trigger scale-up: 2 node(s) didn't match Pod's node affinity",
+            60,
+            "scale-up-not-triggered",
+        ),
+        ("TriggeredScaleUp", "pod triggered scale-up: [{work 2->3 (max: 6)}]", 60, "scale-up-in-progress"),
+        ("TriggeredScaleUp", "pod triggered scale-up: [{work 2->3 (max: 6)}]", 1400, "scale-up-failed"),
+    ],
+)
+def test_the_autoscalers_events(world, reason, message, age, code):
+    world.event(full_pool(world), reason, message, age)
+    assert world.ask().codes == [code, "insufficient-resources"]
+
+
+def test_another_groups_maximum_is_not_this_pools(world):
+    world.event(full_pool(world), "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 max node group size reached")
+    status(world, YAML_STATUS)
+    assert world.ask().codes == ["scale-up-not-triggered", "insufficient-resources"]
+
+
+def test_the_autoscaler_agreeing_with_a_typo_is_no_cause(world):
+    world.pool("work")
+    (pod,) = world.release(on("wrok"))
+    world.event(pod, "NotTriggerScaleUp", "pod didn't trigger scale-up: 1 max node group size reached")
+    assert world.ask().codes == ["node-selector", "taint"]
+
+
+def test_a_pool_at_zero_is_no_typo_and_its_boot_taint_is_not_tolerated(world):
+    world.pool("works")
+    status(world, TEXT_STATUS, size=0)
+    (pod,) = world.release(on("work"))
+    world.event(pod, "NotTriggerScaleUp", "1 node(s) had untolerated taint {node.cilium.io/agent-not-ready: true}")
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["scale-up-not-triggered", "no-nodes"], 2)
+    assert "Do not tolerate" in answer.step.summary
+
+
+def test_a_scale_up_that_keeps_being_retried_does_not_clear_by_itself(world):
+    pod = full_pool(world, 1)
+    pod["metadata"]["creationTimestamp"] = ago(3000)
+    world.event(pod, "TriggeredScaleUp", "pod triggered scale-up: [{work 2->3 (max: 6)}]")["count"] = 3
+    assert world.ask().codes == ["scale-up-failed", "insufficient-resources"]
+
+
+def test_a_cluster_wide_limit_is_not_the_pools_maximum(world):
+    world.event(full_pool(world), "NotTriggerScaleUp", "pod didn't trigger scale-up: 2 max cluster cpu limit reached")
+    assert "cluster-wide limit, enough for 3 more nodes" in world.ask().step.summary
+
+
+def node_pool(world, used="8", limit="100", **spec):
+    template = {"metadata": {"labels": {"dedicated": "burst"}}, "spec": spec}
+    body = {"spec": {"template": template, "limits": {"cpu": limit}}, "status": {"resources": {"cpu": used}}}
+    world.add("NodePool", "burst", **body)
+    world.pool("bursts")
+
+
+def test_karpenters_limit_gets_a_computed_figure(world):
+    node_pool(world, limit="8")
+    world.fill(world.pool("burst", labels={"dedicated": "burst", "karpenter.sh/nodepool": "burst"}))
+    world.release(on("burst", "3"), [None, None])
+    answer = world.ask()
+    assert answer.codes == ["pool-at-max", "insufficient-resources"]
+    assert "from `8` to at least `16`" in answer.step.summary
+
+
+@pytest.mark.parametrize(
+    ("conditions", "age", "code"),
+    [
+        (
+            [condition("Launched", "True"), condition("Registered", "Unknown", "NodeNotFound")],
+            60,
+            "scale-up-in-progress",
+        ),
+        ([condition("Launched", "True"), condition("Registered", "Unknown", "NodeNotFound")], 1000, "scale-up-failed"),
+        ([condition("Launched", "Unknown", "InsufficientCapacityError", "no capacity")], 30, "scale-up-failed"),
+    ],
+)
+def test_a_node_claims_conditions(world, conditions, age, code):
+    node_pool(world, used="0")
+    labels = {"karpenter.sh/nodepool": "burst"}
+    world.add("NodeClaim", "burst-x", labels=labels, age=age, spec={}, status={"conditions": conditions})
+    world.release(on("burst"), age=age)
+    assert world.ask().codes == [code, "no-nodes"]
+
+
+def test_a_node_pools_taint_is_seen_before_it_has_nodes(world):
+    node_pool(world, taints=[{"key": "gpu", "value": "true", "effect": "NoSchedule"}])
+    world.release(on("burst"))
+    answer = world.ask()
+    assert (answer.codes, answer.layer, answer.verified) == (["taint"], 1, False)
+
+
+def test_a_node_pool_must_define_a_custom_label(world):
+    node_pool(world)
+    (pod,) = world.release({"nodeSelector": {"workload": "etl"}})
+    world.event(pod, "FailedScheduling", 'label "workload" does not have known values', source="karpenter")
+    assert (world.ask().codes, world.ask().layer) == (["node-selector"], 3)

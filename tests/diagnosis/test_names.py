@@ -1,0 +1,29 @@
+import pytest
+
+from bot.diagnosis import names
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "typo"),
+    [
+        ("monitorng", "monitoring", True),
+        ("Monitoring", "monitoring", True),
+        ("plaftorm", "platform", True),
+        ("high_mem", "high-mem", True),
+        ("contour-internal-0", "contour-internal-1", False),
+        ("contour-internal", "contour-external", False),
+        ("pool-a", "pool-b", False),
+        ("cpu", "gpu", False),
+        ("cpu-pool", "gpu-pool", False),
+        ("db-prd", "db-stg", False),
+    ],
+)
+def test_what_counts_as_a_typo(typed, name, typo):
+    assert names.is_typo(typed, name) is typo
+
+
+@pytest.mark.parametrize(
+    ("typed", "right"), [("db-creds", "db-credentials"), ("ssd", "pd-ssd"), ("pd", None), ("premium", None)]
+)
+def test_a_name_is_completed_only_when_one_fits(typed, right):
+    assert names.completed(typed, ["db-credentials", "pd-ssd", "pd-balanced"]) == right

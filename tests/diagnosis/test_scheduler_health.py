@@ -1,0 +1,53 @@
+from tests.diagnosis.world import ago, on
+
+UNSEEN = {"phase": "Pending"}
+
+
+def test_a_lapsed_lease_is_a_dead_scheduler(world):
+    world.pool("web")
+    world.release(on("web"), status=UNSEEN)
+    world.lease["spec"]["renewTime"] = ago(1400)
+    answer = world.ask()
+    assert answer.codes == ["scheduler-down"]
+    assert "Subject: default-scheduler is not scheduling pods on prod" in answer.step.support_request
+    assert answer.report.escalation.question
+
+
+def test_an_unreadable_lease_is_said_to_be_so(world):
+    world.pool("web")
+    world.release(on("web"), status=UNSEEN)
+    world.items.remove(world.lease)
+    world.kinds.remove("Lease")
+    answer = world.ask()
+    assert answer.codes == ["scheduler-stalled"]
+    assert "lease could not be read" in answer.text
+
+
+def test_one_stall_is_one_escalation_from_any_release(world):
+    world.pool("web")
+    world.release(on("web"), status=UNSEEN)
+    world.release(on("web"), name="other", status=UNSEEN)
+    keys = {
+        world.ask(*asked).report.escalation.key
+        for asked in [("pending", "app"), ("pending", "other"), ("cluster", None)]
+    }
+    assert len(keys) == 1
+
+
+def test_a_pod_seconds_old_blames_nothing(world):
+    world.pool("web")
+    world.release(on("web"), status=UNSEEN, age=4)
+    answer = world.ask()
+    assert (answer.state, answer.codes, answer.report.escalation) == ("pending", [], None)
+
+
+def test_gkes_utilisation_profile_is_served(world):
+    world.pool("web")
+    world.release(on("web", schedulerName="gke.io/optimize-utilization-scheduler"), status=UNSEEN)
+    assert world.ask().codes == ["scheduler-stalled"]
+
+
+def test_a_second_scheduler_that_has_judged_the_pod_is_not_missing(world):
+    world.pool("web")
+    world.release(on("web", "9", schedulerName="volcano"))
+    assert world.ask().codes == ["request-too-large"]

@@ -1,0 +1,78 @@
+from tests.diagnosis.world import ago, on, spec_of
+
+SELECTED = "volume.kubernetes.io/selected-node"
+MARKS = {"app.kubernetes.io/instance": "app"}
+
+
+def claim(world, name="data", storage_class="ssd", **meta):
+    spec = {
+        "storageClassName": storage_class,
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
+    return world.add("PersistentVolumeClaim", name, "app", labels=MARKS, spec=spec, status={"phase": "Pending"}, **meta)
+
+
+def with_storage(world):
+    world.pool("db")
+    world.add("StorageClass", "ssd", provisioner="ebs.csi.aws.com", volumeBindingMode="WaitForFirstConsumer")
+    world.add("CSIDriver", "ebs.csi.aws.com", spec={})
+    return on("db", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
+
+
+def test_a_pod_that_waits_for_its_volume_is_not_a_stalled_scheduler(world):
+    world.release(with_storage(world), status={"phase": "Pending"}, age=100)
+    claim(world, annotations={SELECTED: "db-0"}, age=100)
+    answer = world.ask()
+    assert (answer.codes, answer.report.escalation) == ([], None)
+
+
+def test_a_failure_counts_after_the_provisioner_hands_the_claim_back(world):
+    world.release(with_storage(world))
+    world.event(claim(world), "ProvisioningFailed", "UnauthorizedOperation: You are not authorized")
+    assert world.ask("pvc").codes == ["provisioning-failed"]
+
+
+def test_a_class_created_since_the_event_is_not_missing(world):
+    world.release(with_storage(world) | {"tolerations": []})
+    world.event(claim(world), "ProvisioningFailed", 'storageclass.storage.k8s.io "ssd" not found')
+    assert world.ask("pvc").codes == ["taint"]
+
+
+def test_unreadable_claims_are_not_taken_for_missing(world):
+    world.release(with_storage(world) | {"tolerations": []})
+    world.kinds.remove("PersistentVolumeClaim")
+    answer = world.ask()
+    assert (answer.codes, answer.verified) == (["taint"], False)
+    assert "Could not read `PersistentVolumeClaim`" in answer.text
+
+
+def test_an_operators_terminating_claim(world):
+    values = with_storage(world)
+    world.values({})
+    world.pod("pg-2-join", spec_of(values), owner=("Cluster", "pg"), labels=MARKS)
+    claim(world)["metadata"]["deletionTimestamp"] = ago(900)
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["pvc-missing"], 2)
+    assert "being deleted" in answer.text
+
+
+def test_a_class_that_resembles_none_is_refused(world):
+    world.release(with_storage(world) | {"persistence": {"storageClass": "tape"}})
+    claim(world, storage_class="tape")
+    answer = world.ask("pvc")
+    assert (answer.codes, answer.layer, answer.marks["storage_class"]) == (["storage-class-missing"], 3, "fail")
+
+
+def application(world, **status):
+    world.add("Application", "prod-app", "argocd", spec={}, status=status)
+
+
+def test_argo_cd_waiting_for_a_claim_that_waits_for_a_pod(world):
+    world.values(with_storage(world))
+    claim(world)
+    waiting = "waiting for healthy state of /PersistentVolumeClaim/data"
+    application(world, operationState={"phase": "Running", "startedAt": ago(1500), "message": waiting})
+    answer = world.ask("pvc")
+    assert (answer.state, answer.codes, answer.layer) == ("pvc_pending", ["sync-blocked"], 2)
+    assert "Another click on Sync will not help" in answer.step.summary
