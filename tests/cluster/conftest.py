@@ -1,7 +1,9 @@
+import importlib
 import itertools
 
 import pytest
 
+from bot.cluster import api as transport
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from tests.cluster.fake_api import FakeApi, write_kubeconfig
@@ -40,3 +42,9 @@ def connect(api, open_clusters, tmp_path):
         return open_clusters(path, watch, **others)
 
     return connect
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(transport, "PATIENCE", 2.0)
+    importlib.import_module("kubernetes.aio")  # so that the first request does not spend its patience on this

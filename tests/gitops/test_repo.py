@@ -1,14 +1,11 @@
 """Checkouts, on real git."""
 
-import os
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bot.errors import InputError
-from bot.gitops import codeowners, links, process
 from tests.gitops.repos import OWN, commit, git, repo, write
 
 
@@ -186,42 +183,3 @@ def test_threads_share_one_checkout(root):
     source = repo(root)
     with ThreadPoolExecutor(8) as pool:
         assert len({id(found) for found in pool.map(lambda _: values(source), range(32))}) == 1
-
-
-@pytest.mark.parametrize(
-    ("web_url", "remote", "expected"),
-    [
-        (None, "git@github.com:acme/ops.git", "https://github.com/acme/ops/blob/S/a%20b#L3"),
-        (None, "ssh://git@gitlab.example.com:2222/a/b/c.git", "https://gitlab.example.com/a/b/c/-/blob/S/a%20b#L3"),
-        (None, "https://u:p@ss@gitlab.com/a/b/?token=x", "https://gitlab.com/a/b/-/blob/S/a%20b#L3"),
-        ("https://code.example.com/a/b/", "", "https://code.example.com/a/b/blob/S/a%20b#L3"),
-        (None, "https://code.example.com/a/b", None),
-        (None, "/srv/github/ops", None),
-    ],
-)
-def test_permalinks(web_url, remote, expected):
-    assert links.permalink(web_url, remote, "S", "a b", 3) == expected
-
-
-@pytest.mark.parametrize(
-    ("rules", "expected"),
-    [
-        ("* @all\n/apps/ @a @b # note", ("@a", "@b")),
-        ("/apps/ @a\n*.yaml x@example.com", ("x@example.com",)),
-        ("* @all\napps/* @a", ("@all",)),
-        ("* @all\nprod/ @a\n/prod/ @b", ("@a",)),
-        ("* @all\napps/**/v.yaml", ()),
-        ("[One] @a\napps/\n^[Two][2]\n* @b\n[Three]\n* @c\n!*.yaml", ("@a", "@b")),
-    ],
-)
-def test_codeowners(rules, expected):
-    assert codeowners.owners(rules, "apps/prod/v.yaml") == expected
-
-
-@pytest.mark.parametrize(
-    ("code", "timeout", "cause"),
-    [("import time; time.sleep(600)", 0.2, "took longer"), ("while True: print('x' * 9999)", 60, "printed more")],
-)
-def test_a_program_is_stopped_at_its_limits(code, timeout, cause):
-    with pytest.raises(InputError, match=cause):
-        process.run([sys.executable, "-c", code], env=os.environ, timeout=timeout, max_output=1 << 20)

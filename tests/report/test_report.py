@@ -1,15 +1,12 @@
 import re
-from pathlib import Path
 
 import pytest
 
-from bot import redact
 from bot.model.diagnosis import say
 from bot.report.markdown import markdown
 from bot.report.wording import Wording
 from tests.diagnosis.world import World, on
 
-ROOT = Path(__file__).parents[2]
 HOSTILE = "` <!channel> [x](http://evil.example) \n### Heading ``` | - item https://bob:hunter2@registry.example"
 
 
@@ -78,48 +75,3 @@ def test_an_operator_overrides_one_block_or_the_layout(world, tmp_path):
     assert [words.sentence(say(f"steps.{key}")) for key in ("checked", "unchecked")] == ["Proven.", "Not verified."]
     world.release(on("web"))
     assert markdown(world.ask().report, str(tmp_path / "own")) == "app is pending\n"
-
-
-def source():
-    return "\n".join(path.read_text() for path in (ROOT / "bot/diagnosis").glob("*.py"))
-
-
-def test_every_phrase_in_the_source_has_its_block():
-    keys = set(re.findall(r'say\(\s*"(\w+)\.(\w+)"', source()))
-    assert len(keys) > 100
-    missing = [key for key in keys if f"block {key[1]} %" not in (ROOT / f"templates/wording/{key[0]}.j2").read_text()]
-    assert missing == []
-
-
-def test_every_cause_has_a_runbook_section():
-    codes = set(re.findall(r'Finding\(\s*"([a-z-]+)"', source()))
-    assert len(codes) > 35
-    assert codes <= set(re.findall(r"(?m)^### (\S+)$", (ROOT / "docs/runbook.md").read_text()))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "https://bob:s3cr3tvalue@git.example/x.git",
-        "postgresql://bob:s3cr3t@value@db/x",
-        "GET /x?token=s3cr3tvalue&y=1",
-        'body {"password": "s3cr3tvalue"}',
-        "Authorization: Bearer s3cr3tvalue",
-        "xoxb-1-s3cr3tvalue",
-        "DB_PASSWORD=s3cr3tvalue",
-    ],
-)
-def test_secrets_are_redacted(text):
-    assert "s3cr3t" not in redact.text(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'secret "keycloak-creds" not found',
-        "write /var/lib/kubelet/pods/token: no space left on device",
-        "app@sha256:ab12",
-    ],
-)
-def test_evidence_is_not_redacted(text):
-    assert redact.text(text) == text

@@ -8,6 +8,7 @@ from pathlib import Path
 CASES = Path(__file__).parents[1] / "cases"
 SUPPLY, CENTRAL, ORDERS = "k8s-supply-prd-ase1", "k8s-central-prd-ase1", "db-orders-prd-ase1"
 FIRST, SECOND, GROUP = "U0FIRST", "U0SECOND", "S0ONCALL"
+GRAFANA = "why is grafana pending on supply"
 
 
 def config(**sections) -> dict:

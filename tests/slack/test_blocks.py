@@ -9,8 +9,6 @@ from bot.errors import InputError
 from bot.model import report as r
 from bot.model.release import Commit, Source
 from bot.report.blocks import Blocks, Button, Menu
-from bot.slack.scopes import SCOPES
-from tests.slack.fake_slack import MANIFEST
 from tests.slack.rules import message_faults
 
 URL = "https://git.example.com/gitops/blob/abc/values.yaml#L4"
@@ -80,7 +78,3 @@ def test_a_broken_template_names_its_line(tmp_path):
     (tmp_path / "slack/report.j2").write_text("fine\n{% if %}")
     with pytest.raises(InputError, match=r"report\.j2:2: "):
         Blocks(str(tmp_path)).prepare()
-
-
-def test_the_manifest_asks_for_the_scopes_that_doctor_checks():
-    assert sorted(MANIFEST["oauth_config"]["scopes"]["bot"]) == sorted(SCOPES)

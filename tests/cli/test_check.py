@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from tests.cli.running import SNAPSHOT, SUPPLY, run, values
+from tests.gitops.repos import commit
+from tests.lab.install import tool
+
+
+@pytest.fixture(params=["without helm", pytest.param("with helm", marks=pytest.mark.lab)])
+def check(request, repo, tmp_path):
+    helm = tool("helm") if request.param == "with helm" else tmp_path / "no-helm"
+    (tmp_path / "whypending.yaml").write_text(f"repo:\n  path: repo\n  helm: {helm}\n")
+    return lambda *args: run("check", *args)
+
+
+@pytest.mark.parametrize("evidence", [[], ["--snapshot", SNAPSHOT]], ids=["repo", "snapshot"])
+def test_check_flags_the_copied_selector_and_passes_the_healthy(check, repo, evidence):
+    code, out, _ = check(values(repo, "contour-internal-0"), "--format", "github", *evidence)
+    assert code == 1
+    assert out.startswith(
+        f"::error file=helm-overrides/{SUPPLY}/contour-internal-0/custom-values.yaml,line=4,title=selector-key-style::"
+    )
+    healthy = ("contour-external", "keda", "cert-manager", "argo-rollouts", "metrics-server", "reloader", "prometheus")
+    code, out, _ = check(*(values(repo, name) for name in healthy), *evidence)
+    assert (code, out.splitlines()[-1]) == (0, "7 checked, 0 with a fault")
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize(
+    ("release", "code"),
+    [
+        ("flagger", "scheduling-gate"),
+        ("netdata", "create-rejected"),
+        ("registry-ui", "create-rejected"),
+        ("jenkins", "quota-exceeded"),
+    ],
+)
+def test_check_foresees_pods_that_would_never_reach_a_node(repo, tmp_path, release, code):
+    (tmp_path / "whypending.yaml").write_text(f"repo:\n  path: repo\n  helm: {tool('helm')}\n")
+    out = run("check", values(repo, release), "--snapshot", SNAPSHOT, "--format", "json")[1]
+    assert [problem["code"] for problem in json.loads(out)["releases"][0]["problems"]] == [code]
+
+
+def test_check_is_quiet_about_a_sound_release(check, repo):
+    out = check(values(repo, "keda"), "--format", "json")[1]
+    assert json.loads(out)["releases"][0]["problems"] == []
+
+
+def test_check_allows_for_the_pods_being_replaced(check, repo):
+    """Its two pods hold the pool's two nodes by anti-affinity; a third replica is one too many."""
+    path = values(repo, "envoy-edge")
+    assert check(path, "--snapshot", SNAPSHOT)[0] == 0
+    path.write_text(path.read_text().replace("replicaCount: 2", "replicaCount: 3"))
+    code, out, _ = check(path, "--snapshot", SNAPSHOT, "--format", "json")
+    assert (code, [p["code"] for p in json.loads(out)["releases"][0]["problems"]]) == (1, ["pod-anti-affinity"])
+
+
+def test_check_since_a_ref_takes_only_what_changed(check, repo):
+    commit(repo, {})
+    path = values(repo, "keda")
+    path.write_text(path.read_text().replace("dedicated: platform", "dedicated: platfrom"))
+    code, out, _ = check("--since", "HEAD")
+    assert (code, out.splitlines()[-1]) == (1, "1 checked, 1 with a fault")
+
+
+def test_an_amount_that_kubernetes_would_refuse(repo):
+    values(repo, "redis").write_text("namespace: redis\nresources:\n  requests:\n    memory: 2GB\n")
+    code, out, _ = run("check", values(repo, "redis"), "--repo", repo)
+    assert code == 1
+    assert "custom-values.yaml:4: error" in out
+    assert "2GB" in out
