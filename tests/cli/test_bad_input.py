@@ -7,9 +7,8 @@ from tests.cli.running import SNAPSHOT, SUPPLY, ask, one_message, run, values
 
 def test_broken_yaml(repo):
     values(repo, "redis").write_text("a: 1\nnodeSelector: [\n")
-    assert f"helm-overrides/{SUPPLY}/redis/custom-values.yaml:" in one_message(
-        ask(repo, "why is redis Pending on supply?")
-    )
+    message = one_message(ask(repo, "why is redis Pending on supply?"))
+    assert f"helm-overrides/{SUPPLY}/redis/custom-values.yaml:" in message
 
 
 def test_a_corrupt_snapshot(repo, tmp_path):

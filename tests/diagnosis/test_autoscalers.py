@@ -131,4 +131,5 @@ def test_a_node_pool_must_define_a_custom_label(world):
     node_pool(world)
     (pod,) = world.release({"nodeSelector": {"workload": "etl"}})
     world.event(pod, "FailedScheduling", 'label "workload" does not have known values', source="karpenter")
-    assert (world.ask().codes, world.ask().layer) == (["node-selector"], 3)
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["node-selector"], 3)

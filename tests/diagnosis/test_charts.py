@@ -133,7 +133,8 @@ def test_a_label_named_like_a_secret_field_survives_redaction(world, charted):
 def test_a_release_that_was_never_synced(world, charted):
     chart(charted, "app", EMPTY, workload("Deployment", "app", ".Values"))
     world.values(on("web"))
-    assert (world.ask().state, world.ask().codes) == ("not_created", ["not-synced"])
+    answer = world.ask()
+    assert (answer.state, answer.codes) == ("not_created", ["not-synced"])
 
 
 def test_the_guilty_line_has_its_commit_and_permalink(world, charted):

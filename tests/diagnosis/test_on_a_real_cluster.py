@@ -63,6 +63,11 @@ def disk(storage_class, **more):
     return {"enabled": True, "storageClass": storage_class, **more}
 
 
+def revision(pod):
+    labels = pod["metadata"]["labels"]
+    return labels.get("pod-template-hash", labels.get("controller-revision-hash"))
+
+
 def fixed(stage, name, codes, replicas=2, by_hand=()):
     """Applies the bot's own patch, and sees every replica of the new revision running on the pool."""
     answer = stage.diagnosed(name, codes)
@@ -78,10 +83,7 @@ def fixed(stage, name, codes, replicas=2, by_hand=()):
             stage.kubectl(name, "delete", target, "--wait=false")
 
     def settled(pods):
-        revisions = {
-            (labels := pod["metadata"]["labels"]).get("pod-template-hash", labels.get("controller-revision-hash"))
-            for pod in pods
-        }
+        revisions = set(map(revision, pods))
         there = [pod for pod in pods if pod["spec"].get("nodeName", "").startswith(f"{name}-")]
         return len(revisions) == 1 and len(there) == len(pods) == replicas
 
@@ -201,19 +203,17 @@ def test_a_quota_that_wants_limits(stage):
     fixed(stage, "limits", ["create-rejected"])
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "code"),
-    [
-        ("scheduler", {"schedulerName": "default-schedular"}, "scheduler-missing"),
-        ("priority", {"priorityClassName": "importnt"}, "create-rejected"),
-    ],
-)
-def test_a_misspelt_name(stage, name, values, code):
-    stage.pool(name)
-    if name == "priority":
-        stage.create("PriorityClass", "important", api="scheduling.k8s.io/v1", value=0)
-    stage.install(name, on(name, replicaCount=2) | values)
-    fixed(stage, name, [code])
+def test_a_misspelt_scheduler(stage):
+    stage.pool("scheduler")
+    stage.install("scheduler", on("scheduler", replicaCount=2, schedulerName="default-schedular"))
+    fixed(stage, "scheduler", ["scheduler-missing"])
+
+
+def test_a_misspelt_priority_class(stage):
+    stage.pool("priority")
+    stage.create("PriorityClass", "important", api="scheduling.k8s.io/v1", value=0)
+    stage.install("priority", on("priority", replicaCount=2, priorityClassName="importnt"))
+    fixed(stage, "priority", ["create-rejected"])
 
 
 NEAR = {"podAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": own("nobody")}]}}

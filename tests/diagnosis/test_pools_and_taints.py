@@ -95,14 +95,16 @@ def test_no_selector_and_only_fenced_pools_is_refused(world):
     world.pool("payments")
     world.release({"nodeSelector": {"kubernetes.io/hostname": "payments-0"}, "resources": {}}, name="other")
     world.release({"resources": {}})
-    assert (world.ask().codes, world.ask().layer) == (["taint"], 3)
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["taint"], 3)
 
 
 def test_a_full_default_pool_does_not_send_the_pod_to_a_fenced_one(world):
     world.fill(world.pool("default", labels={}, fenced=False))
     world.pool("payments")
     world.release({"resources": {"requests": {"cpu": "1"}}})
-    assert (world.ask().codes, world.ask().layer) == (["insufficient-resources"], 2)
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["insufficient-resources"], 2)
 
 
 def test_a_fix_that_fits_only_some_replicas_is_not_verified(world):

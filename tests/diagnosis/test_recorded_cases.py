@@ -37,8 +37,10 @@ def holds(answer, want):
     for either in want["causes"]:
         assert set(either.split("|")) & set(answer.codes)
     assert set(answer.codes) <= {*"|".join(want["causes"]).split("|"), *want["may"]}
-    assert answer.layer in want.get("layer", [answer.layer])
-    assert answer.verified == want.get("verified", answer.verified)
+    if "layer" in want:
+        assert answer.layer in want["layer"]
+    if "verified" in want:
+        assert answer.verified == want["verified"]
     if "file" in want:
         lines = [c.source.line for c in answer.report.causes if c.source and c.source.file == want["file"]]
         assert set(lines) & set(want["lines"] or lines)

@@ -66,7 +66,8 @@ def test_a_quota_that_would_refuse_the_fixed_pods(world, kind, replicas):
 def test_a_second_taint_needs_evidence_that_it_is_the_pools(world, key, layer):
     world.pool("web", taints=[{"key": key, "effect": "NoSchedule"}])
     world.release(on("web"))
-    assert (world.ask().codes, world.ask().layer) == (["taint"], layer)
+    answer = world.ask()
+    assert (answer.codes, answer.layer) == (["taint"], layer)
 
 
 def test_a_second_taint_that_a_sibling_on_the_pool_tolerates(world):
@@ -98,7 +99,8 @@ def test_a_deadlock_beside_another_fault(world, pool, replicas, codes, verified)
     world.release(values | {"nodeSelector": {"dedicated": pool}})
     world.controller["spec"]["replicas"] = replicas
     previous_revision(world, values, ["search-0", "search-1"])
-    assert (world.ask().codes, world.ask().verified) == (codes, verified)
+    answer = world.ask()
+    assert (answer.codes, answer.verified) == (codes, verified)
 
 
 def test_a_deadlock_is_seen_without_replica_sets(world):
@@ -106,11 +108,9 @@ def test_a_deadlock_is_seen_without_replica_sets(world):
     world.release(on("web", affinity=APART))
     world.controller["spec"]["replicas"] = 2
     previous_revision(world, on("web", affinity=APART), ["web-0", "web-1"])
-    for item in world.items:
-        if item["kind"] == "Pod":
-            item["metadata"]["labels"] = item["metadata"]["labels"] | {
-                "pod-template-hash": item["metadata"]["ownerReferences"][0]["name"][4:]
-            }
+    for meta in (item["metadata"] for item in world.items if item["kind"] == "Pod"):
+        revision = meta["ownerReferences"][0]["name"].removeprefix("app-")
+        meta["labels"] = meta["labels"] | {"pod-template-hash": revision}
     world.items = [item for item in world.items if item["kind"] != "ReplicaSet"]
     world.kinds.remove("ReplicaSet")
     assert world.ask().codes == ["rollout-deadlock"]
@@ -163,7 +163,8 @@ def test_a_dead_scheduler_is_named_beside_the_pods_own_fault(world):
     world.pool("web")
     world.release(untolerating("web"))
     world.lease["spec"]["renewTime"] = ago(1200)
-    assert (world.ask().codes, world.ask().verified) == (["scheduler-down", "taint"], False)
+    answer = world.ask()
+    assert (answer.codes, answer.verified) == (["scheduler-down", "taint"], False)
 
 
 @pytest.mark.parametrize(

@@ -70,11 +70,8 @@ def test_there_is_always_an_answer(seed, tmp_path):
                 question = Question(rng.choice(["pending", "wrong_node", "pvc"]), path.parent.name, cluster)
                 try:
                     reports.append(await engine.answer(question))
-                    reports.append(
-                        await engine.check(
-                            cluster, question.release, *rng.choice([await engine.read(cluster), (None, "unread")])
-                        )
-                    )
+                    evidence = rng.choice([await engine.read(cluster), (None, "unread")])
+                    reports.append(await engine.check(cluster, question.release, *evidence))
                     assert (await engine.inquire(question, rng.choice(INQUIRIES))).lines
                 except InputError as error:
                     assert error.file == str(path.relative_to(repo))
@@ -83,4 +80,5 @@ def test_there_is_always_an_answer(seed, tmp_path):
     for report in asyncio.run(run()):
         assert markdown(report)
         step = json.loads(msgspec.json.encode(report))["next_step"]
-        assert not (step and step["verified"]) or (step["layer"] == 1 and step["changes"])
+        if step and step["verified"]:
+            assert step["layer"] == 1 and step["changes"]

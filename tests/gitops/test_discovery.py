@@ -90,7 +90,8 @@ def test_an_application_gives_names_and_ordered_layers(tmp_path):
 
 def test_without_helm_the_release_is_still_read(tmp_path):
     found = repo(write(tmp_path, BASE | {"app.yaml": APPLICATION})).checkout().release("prod", "web")
-    assert found.rendering is None and "helm is not installed" in found.not_rendered and found.merged["own"] == 1
+    assert (found.rendering, found.merged["own"]) == (None, 1)
+    assert "helm is not installed" in found.not_rendered
 
 
 def test_paths_start_at_the_git_root(tmp_path):
@@ -197,7 +198,8 @@ def test_locate(tmp_path):
     checkout = repo(write(tmp_path, BASE | {"app.yaml": APPLICATION, other: "[", "README.md": ""})).checkout()
     for path in (OWN, "./common.yaml", "app.yaml", "charts/app/Chart.yaml", "charts/app/templates/deleted.yaml"):
         assert checkout.locate(path) == [("prod", "web")]
-    assert checkout.locate(other) == [("prod", "db")] and checkout.locate("README.md") == checkout.locate("../x") == []
+    assert checkout.locate(other) == [("prod", "db")]
+    assert checkout.locate("README.md") == checkout.locate("../x") == []
 
 
 def test_a_manifest_of_any_shape_never_stops_a_release(tmp_path):

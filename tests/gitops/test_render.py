@@ -208,9 +208,8 @@ def test_a_chart_cannot_read_outside_the_repo(checkout, tmp_path):
 
 def test_a_chart_that_never_ends(checkout):
     endless = "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}"
-    assert (
-        "took longer" in checkout(chart(APP, a=endless), helm_timeout_seconds=0.5).release("prod", "web").not_rendered
-    )
+    found = checkout(chart(APP, a=endless), helm_timeout_seconds=0.5)
+    assert "took longer" in found.release("prod", "web").not_rendered
 
 
 @pytest.fixture
@@ -243,7 +242,8 @@ def test_a_failed_pull_is_remembered_and_redacted(checkout, chart_repo):
     url, requests = chart_repo
     found = checkout({}, charts=(ChartConfig(repo=url.replace("//", "//bot:hunter2@"), name="gone"),))
     reasons = [found.release("prod", "web").not_rendered for _ in range(2)]
-    assert all("cannot pull" in reason and "hunter2" not in reason for reason in reasons) and len(requests) == 1
+    assert all("cannot pull" in reason and "hunter2" not in reason for reason in reasons)
+    assert len(requests) == 1
 
 
 def test_a_values_file_inside_a_remote_chart_outlives_a_failed_pull(checkout, chart_repo, tmp_path, monkeypatch):

@@ -183,9 +183,8 @@ class ControlPlane:
             first = rules[0]
             asked = {"verb": first["verbs"][0], "group": first["apiGroups"][0], "resource": first["resources"][0]}
             review = {"spec": {"user": user, "resourceAttributes": asked}}
-            while not self.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"][
-                "allowed"
-            ] and not first.get("resourceNames"):
+            reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+            while not first.get("resourceNames") and not self.call("POST", reviews, review)["status"]["allowed"]:
                 time.sleep(0.05)
         return self._write_kubeconfig(self.dir / f"kubeconfig-{user}", self.tokens[user], context or self.name)
 

@@ -59,16 +59,24 @@ def test_inquiries(text, inquiry):
         ("we add two more nodes to the web pool", WhatIf(add_nodes=2, pool="web")),
         ("replicas is 3", WhatIf(replicas=3)),
         ("it ran on pool general", WhatIf(pool="general")),
-        ("I lower cpu by 500m", None),
-        ("the cpu limit is 2", None),
-        ("we add 2 replicas", None),
-        ("I don't tolerate spot", None),
-        ("cpu is 500m and we pray", None),
     ],
 )
-def test_what_if_is_simulated_whole_or_not_at_all(text, change):
-    found = follow_up(f"what if {text}?", True)
-    assert (found.inquiry.what_if if change else found.verb) == (change or "unclear_what_if")
+def test_what_if(text, change):
+    assert follow_up(f"what if {text}?", True).inquiry.what_if == change
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I lower cpu by 500m",
+        "the cpu limit is 2",
+        "we add 2 replicas",
+        "I don't tolerate spot",
+        "cpu is 500m and we pray",
+    ],
+)
+def test_a_what_if_that_is_only_partly_understood_is_not_simulated(text):
+    assert follow_up(f"what if {text}?", True).verb == "unclear_what_if"
 
 
 @pytest.mark.parametrize(

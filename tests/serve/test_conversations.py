@@ -22,11 +22,10 @@ async def follow(slack, thread, text, **how):
 
 
 async def file(slack, thread, suffixes):
-    return (
-        await slack.until(
-            lambda: next((f for post in slack.said(thread) for f in post.files if f["name"].endswith(suffixes)), None)
-        )
-    )["content"]
+    def uploaded():
+        return [found for post in slack.said(thread) for found in post.files if found["name"].endswith(suffixes)]
+
+    return (await slack.until(uploaded))[0]["content"]
 
 
 @pytest.mark.parametrize("mode", ["socket", "http"])

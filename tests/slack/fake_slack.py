@@ -321,8 +321,8 @@ class FakeSlack:
         posts = [post for post in posts if post.channel == args["channel"]]
         start = int(args.get("cursor") or 0)
         end = start + min(int(args.get("limit") or PAGE_SIZE), PAGE_SIZE)
-        keys = ["ts", "user", "text", "blocks", "files", "attachments"] + ["metadata"] * (
-            "include_all_metadata" in args
-        )
+        keys = ["ts", "user", "text", "blocks", "files", "attachments"]
+        if "include_all_metadata" in args:
+            keys.append("metadata")
         messages = [{key: getattr(post, key) for key in keys} for post in posts[start:end]]
         return {"messages": messages, "response_metadata": {"next_cursor": str(end) if end < len(posts) else ""}}
