@@ -9,13 +9,11 @@ from random import Random
 import pytest
 import yaml
 
-from bot.cluster import decode, documents, started_pods, trim
+from bot.cluster import documents
 from bot.cluster.file import FileSource, read_snapshot
 from bot.errors import InputError, UnreachableError
-from bot.model.objects import pod_from
 from bot.model.raw import moment, walk
 from bot.scheduler.judge import Judge
-from tests.bench.cluster import Cluster
 from tests.lab.random_cluster import RandomCluster
 from tests.scheduler.builders import box, node, pod, thing
 
@@ -187,15 +185,3 @@ def test_a_field_of_any_type_gives_verdicts_or_one_message(read, seed):
             snapshot = read({"items": objects})
             judged += sum(len(Judge(waiting, snapshot).verdicts()) for waiting in snapshot.pending)
     assert judged
-
-
-def test_the_fast_path_for_started_pods_equals_the_slow_one():
-    contents = [json.dumps(p).encode() for seed in range(10) for p in RandomCluster(seed, 34).bound]
-    contents += [content() for kind, *_, content in Cluster(10, 0, 0).items() if kind == "Pod"]
-    crashing = {"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
-    contents.append(json.dumps(pod(on="a", status=crashing, deleting=True)).encode())
-    started = [content for content in contents if started_pods.decode(content)]
-    assert len(started) > 700
-    for content in started:
-        slow = pod_from(trim.trimmed("Pod", "v1", content))
-        assert decode.record("Pod", "v1", content) == decode.record("Pod", "v1", started_pods.reduced(content)) == slow

@@ -87,12 +87,21 @@ def test_non_breaking_spaces_are_spaces(read):
     assert read(SAMPLE.replace(" ", "\u00a0")) == read(SAMPLE)
 
 
-def test_limits(read):
-    bomb = "clusters:\n  a0: &a0 {context: x}\n"
-    bomb += "".join(f"  a{n}: &a{n} {{<<: [{', '.join([f'*a{n - 1}'] * 9)}]}}\n" for n in range(1, 12))
-    for text, cause in [(bomb, "aliases"), ("#" * (MAX_BYTES + 1), "larger"), ("a: " + "[" * 600, "nested")]:
-        with pytest.raises(InputError, match=cause):
-            read(text)
+def alias_bomb():
+    lines = ["clusters:", "  a0: &a0 {context: x}"]
+    for n in range(1, 12):
+        nine_of_the_last = ", ".join([f"*a{n - 1}"] * 9)
+        lines.append(f"  a{n}: &a{n} {{<<: [{nine_of_the_last}]}}")
+    return "\n".join(lines)
+
+
+LIMITS = {"aliases": alias_bomb(), "larger": "#" * (MAX_BYTES + 1), "nested": "a: " + "[" * 600}
+
+
+@pytest.mark.parametrize("cause", LIMITS)
+def test_limits(read, cause):
+    with pytest.raises(InputError, match=cause):
+        read(LIMITS[cause])
 
 
 def test_a_missing_file(tmp_path):

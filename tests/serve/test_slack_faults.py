@@ -3,7 +3,7 @@ import asyncio
 from tests.serve.recorded import GRAFANA
 
 
-async def test_slack_faults_and_dropped_sockets_are_ridden_out(slack, serve):
+async def test_a_post_that_fails_in_any_way_arrives_once(slack, serve):
     await serve()
     for fault in ("429", "500", "500-after", "drop-after", "fatal_error"):
         faults = [fault]
@@ -13,6 +13,9 @@ async def test_slack_faults_and_dropped_sockets_are_ridden_out(slack, serve):
         await slack.reply_with("Then, in the thread", thread)
         assert len(slack.said(thread)) == 2, fault
 
+
+async def test_a_socket_that_is_dropped_with_or_without_warning_is_replaced(slack, serve):
+    await serve()
     for drop in (lambda socket: socket.send_json({"type": "disconnect", "reason": "warning"}), lambda s: s.close()):
         (old,) = slack.sockets
         await drop(old)

@@ -60,8 +60,13 @@ async def test_a_lease_holds_while_it_is_renewed(database):
     await leases.renew(database, "a", [("questions", "1")], 5)
     assert await taken(database, "b", LEASE_SECONDS + 1) == []
     assert await taken(database, "b", LEASE_SECONDS + 6) == ["1"]
+
+
+async def test_a_replica_cannot_release_a_row_that_another_has_taken_over(database):
+    await questions.add(database, "a", [message("1")], 0)
+    assert await taken(database, "b", LEASE_SECONDS + 1) == ["1"]
     await leases.release_all(database, "a", 0)
-    assert await taken(database, "c", LEASE_SECONDS + 7) == []
+    assert await taken(database, "c", LEASE_SECONDS + 2) == []
 
 
 async def test_rivals_never_take_the_same_row(database):
@@ -133,17 +138,22 @@ def test_only_a_lone_process_may_end_every_lease(tmp_path):
     second.close()
 
 
-def test_a_database_that_cannot_be_used(tmp_path):
+def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "text.db").write_text("not a database, though long enough to be taken for one\n" * 9)
+    with pytest.raises(InputError, match="not a database"):
+        Database(f"sqlite:///{tmp_path}/text.db")
+
+
+def test_a_database_of_a_newer_release_is_refused(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "new.db")) as new:
         new.executescript(
             "CREATE TABLE alembic_version (version_num TEXT); INSERT INTO alembic_version VALUES ('9999')"
         )
-    for url, cause in [
-        (f"sqlite:///{tmp_path}/text.db", "not a database"),
-        (f"sqlite:///{tmp_path}/new.db", "newer release"),
-        ("mysql://bot:hunter2@db/bot", "expected sqlite"),
-    ]:
-        with pytest.raises(InputError, match=cause) as raised:
-            Database(url)
-        assert "hunter2" not in str(raised.value)
+    with pytest.raises(InputError, match="newer release"):
+        Database(f"sqlite:///{tmp_path}/new.db")
+
+
+def test_another_kind_of_database_is_refused_without_showing_its_password():
+    with pytest.raises(InputError, match="expected sqlite") as raised:
+        Database("mysql://bot:hunter2@db/bot")
+    assert "hunter2" not in str(raised.value)
