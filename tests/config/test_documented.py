@@ -13,10 +13,14 @@ def test_every_key_and_variable_is_on_the_page():
     sections = [value for value in vars(schema).values() if isinstance(value, type) and issubclass(value, Struct)]
     keys = {key for section in sections for key in getattr(section, "__struct_fields__", ())}
     variables = set(re.findall(r'get\("([A-Z_]+)"\)', Path(environment.__file__).read_text()))
-    assert (keys | variables) - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", PAGE)))) == set()
+    assert "wait_seconds" in keys and "SLACK_BOT_TOKEN" in variables
+    in_backticks = " ".join(re.findall(r"`[^`\n]+`", PAGE))
+    assert (keys | variables) - set(re.findall(r"\w+", in_backticks)) == set()
 
 
 def test_the_pages_examples_load(tmp_path):
-    for example in re.findall(r"```yaml\n(.*?)```", PAGE, re.S):
+    examples = re.findall(r"```yaml\n(.*?)```", PAGE, re.S)
+    assert examples
+    for example in examples:
         (tmp_path / "whypending.yaml").write_text(example)
         assert load(tmp_path / "whypending.yaml").slack.channels

@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import shutil
+import sqlite3
 
 from tests.serve import recorded
 from tests.serve.recorded import FIRST, GROUP, ORDERS, SECOND, SUPPLY
@@ -93,7 +95,7 @@ async def test_an_owner_who_cannot_be_reached_is_skipped_and_paging_can_start_ov
     await slack.reply_with(f"<!subteam^{GROUP}>", thread)
 
 
-async def test_an_acknowledgement_stops_the_pings(slack, serve):
+async def test_a_page_is_made_once_acknowledged_resolved_and_then_closed(slack, serve):
     config = recorded.config(slack={"watch_interval_seconds": 0.1})
     bot = await serve(config)
     thread = await slack.say("why is grafana pending on supply")
@@ -109,4 +111,23 @@ async def test_an_acknowledgement_stops_the_pings(slack, serve):
     await slack.click(ping, "Acknowledge", user=SECOND)
     await slack.reply_with("already closed", thread)
     await bot.idle()
+    assert pings(slack) == [ping]
+
+
+async def test_an_acknowledgement_stops_the_pings(slack, serve, tmp_path):
+    bot = await serve()
+    thread = await slack.say(SUPERSET)
+    ping = await slack.reply_with(f"<@{FIRST}>", thread)
+    await slack.click(ping, "Acknowledge", user=FIRST)
+    await slack.reply_with("Acknowledged by", thread)
+    await bot.stop()
+
+    with contextlib.closing(sqlite3.connect(tmp_path / "whypending.db", isolation_level=None)) as database:
+        # The next owner's turn comes while the bot is down. A short wait would race with the click.
+        database.execute("UPDATE escalations SET due_at = 0, data = json_set(data, '$.step_at', 0)")
+        await bot.start()
+        worked_through = "SELECT id FROM escalations WHERE due_at > 0 AND replica IS NULL"
+        async with asyncio.timeout(60):
+            while not database.execute(worked_through).fetchall():  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
     assert pings(slack) == [ping]
