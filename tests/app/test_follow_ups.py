@@ -1,13 +1,12 @@
 import pytest
 
 from bot.model.question import Inquiry, WhatIf
-from tests.diagnosis.world import World, on
+from tests.diagnosis.world import on
 from tests.gitops.repos import git
 
 
 @pytest.fixture
-def world(tmp_path):
-    world = World(tmp_path)
+def world(world):
     world.fill(world.pool("work"), "3")
     world.pool("spare", taints=[{"key": "spot", "value": "true", "effect": "NoSchedule"}])
     world.release(on("work", "3"), [None, None])

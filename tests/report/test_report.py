@@ -1,18 +1,11 @@
 import re
 
-import pytest
-
 from bot.model.diagnosis import say
 from bot.report.markdown import markdown
 from bot.report.wording import Wording
-from tests.diagnosis.world import World, on
+from tests.diagnosis.world import on
 
 HOSTILE = "` <!channel> [x](http://evil.example) \n### Heading ``` | - item https://bob:hunter2@registry.example"
-
-
-@pytest.fixture
-def world(tmp_path):
-    return World(tmp_path)
 
 
 def test_the_sections_are_the_procedures_in_its_order(world):
