@@ -43,12 +43,10 @@ async def test_a_watch_goes_on_from_its_bookmark_and_lists_again_when_it_has_exp
     await api.change("ADDED", node("b"))
     api.end_watches("pods")
     await seen(clusters, lambda _: api.watches["pods"])
-    await asyncio.sleep(0.3)  # for the bookmark with which that watch opens
-    api.end_watches("pods")
+    api.end_watches("pods")  # it has sent the bookmark with which it opens
     await seen(clusters, lambda _: api.watches["pods"])
-    assert [r.query["resourceVersion"] for r in api.requests if r.path.endswith("pods") and "watch" in r.query][
-        -1
-    ] == "2"
+    watches = [r for r in api.requests if r.path.endswith("/pods") and "watch" in r.query]
+    assert watches[-1].query["resourceVersion"] == "2"
     assert lists(api, "pods") == 1
 
     api.end_watches("pods")
@@ -119,7 +117,7 @@ async def test_without_a_watch_questions_are_read_directly(api, connect, reply):
         api.add(pod(f"unseen-{count}"))
         snapshot = await clusters.source("lab").snapshot()
         assert (len(snapshot.pending), snapshot.stale_seconds, snapshot.unread) == (count, 0, {})
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.3)  # spreads the questions over the cache's retries
     assert clusters.ages() == {"lab": None}
 
 

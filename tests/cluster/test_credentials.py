@@ -38,7 +38,7 @@ async def test_an_expired_credential_is_renewed_before_it_is_refused(api, connec
     source = connect(user=counting_plugin(tmp_path / "runs", expirationTimestamp="2001-01-01T00:00:00Z")).source("lab")
     snapshot = await source.snapshot()
     used = {request.headers["Authorization"] for request in api.requests}
-    await asyncio.sleep(1.1)
+    await asyncio.sleep(1.1)  # any credential is used for at least a second
     await source.with_events(snapshot, ["shop"])
     assert api.requests[-1].headers["Authorization"] not in used
 

@@ -5,6 +5,7 @@ from tests.serve.recorded import GRAFANA
 
 async def test_a_post_that_fails_in_any_way_arrives_once(slack, serve):
     await serve()
+    slack.retry_after = 0
     for fault in ("429", "500", "500-after", "drop-after", "fatal_error"):
         faults = [fault]
         slack.fault = lambda method, faults=faults: faults.pop() if faults and method == "chat.postMessage" else None
@@ -25,7 +26,7 @@ async def test_a_socket_that_is_dropped_with_or_without_warning_is_replaced(slac
 
 async def test_a_busy_channel_takes_its_messages_in_turn(slack, serve):
     await serve()
-    refusals = ["429"] * 7
+    slack.retry_after, refusals = 0, ["429"] * 7
     slack.fault = lambda method: refusals.pop() if refusals and method == "chat.postMessage" else None
     threads = await asyncio.gather(*(slack.say("help", user=f"U0USER{n}") for n in range(3)))
     assert [len(await slack.replies(thread)) for thread in threads] == [1] * 3

@@ -85,6 +85,7 @@ class FakeSlack:
         self.groups: dict[str, list[str]] = {}
         self.shared: set[str] = set()
         self.fault: Callable[[str], str | None] = lambda method: None
+        self.retry_after = 1  # seconds, with a 429
         self.event_urls: list[str] = []  # HTTP mode; when empty, Socket Mode
         self.sockets: list[web.WebSocketResponse] = []
         self._count = itertools.count(1)
@@ -243,7 +244,8 @@ class FakeSlack:
         self.calls[method] += 1
         self._changed.set()
         if fault == "429":
-            return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers={"Retry-After": "1"})
+            headers = {"Retry-After": str(self.retry_after)}
+            return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers=headers)
         if fault == "500":
             return web.Response(status=500, text="<html>upstream error</html>", content_type="text/html")
         try:
