@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.cli.running import SNAPSHOT, SUPPLY, ask, one_message, run
+from tests.gitops.repos import commit
 
 
 def test_the_demo_shows_each_layer():
@@ -54,3 +55,13 @@ def test_explain(repo):
     assert (nodes["gke-caches-46d3"], nodes["gke-default-26f5"]) == (["TaintToleration"], ["NodeAffinity"])
     assert "taint `dedicated=caches:NoSchedule`" in run("explain", "redis/redis-0", "--snapshot", SNAPSHOT)[1]
     assert "redis/redis-0" in one_message(run("explain", "redis-0", "--snapshot", SNAPSHOT))
+
+
+def test_ask_fetches_a_remote_repo_once(repo, monkeypatch, tmp_path):
+    commit(repo, {})
+    config = tmp_path / "remote.yaml"
+    config.write_text(json.dumps({"repo": {"url": str(repo), "cache_dir": str(tmp_path / "cache")}}))
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    code, out, _ = run("ask", "why is keda Pending on supply?", "--config", config, "--snapshot", SNAPSHOT)
+    assert (code, "Pod state" in out) == (0, True)
+    assert (tmp_path / "trace").read_text().count("built-in: git fetch") == 1

@@ -91,6 +91,12 @@ def node_pool(world, used="8", limit="100", **spec):
     world.pool("bursts")
 
 
+def test_an_empty_node_pools_taint_with_no_value_is_tolerated_by_its_key(world):
+    node_pool(world, taints=[{"key": "burst", "effect": "NoSchedule"}])
+    world.release({"nodeSelector": {"dedicated": "burst"}})
+    assert world.ask().changes == {"tolerations": [{"key": "burst", "operator": "Exists", "effect": "NoSchedule"}]}
+
+
 def test_karpenters_limit_gets_a_computed_figure(world):
     node_pool(world, limit="8")
     world.fill(world.pool("burst", labels={"dedicated": "burst", "karpenter.sh/nodepool": "burst"}))

@@ -48,6 +48,13 @@ def test_whole_cores_typed_for_millicores(world, written, live, right):
     assert (answer.codes, answer.changes, answer.verified) == (["unit-typo"], {"resources.requests.cpu": right}, True)
 
 
+def test_two_unit_typos_are_told_in_one_sentence(world):
+    world.pool("work")
+    world.release(on("work") | {"resources": {"requests": {"memory": "128m"}, "limits": {"memory": "256m"}}})
+    said = world.ask().report.causes[0].summary
+    assert "has `requests.memory: 128m` and `limits.memory: 256m`, where" in said
+
+
 def test_a_nominated_pod_that_holds_the_place_is_named(world):
     world.pool("work", "a")
     world.release(on("work", "2"))
