@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.diagnosis import drift, placement, sync
-from bot.diagnosis.blueprint import Blueprint
+from bot.diagnosis.blueprint import Blueprint, blueprint
 from bot.diagnosis.case import Subject
 from bot.model import podspec
 from bot.model.diagnosis import Finding, say
@@ -42,8 +42,23 @@ def weigh(subject: Subject, found: list[Finding], running: bool) -> tuple[list[F
         subject.notes.append(say("notes.drift", workload=subject.title, fields=fields))
         return remaining or found, []
     first = fields[0] if fields[0] != "resources" else f"resources/{podspec.containers(wanted.spec)[0].get('name')}"
-    behind = sync.finding(subject.case, subject.title, fields, subject.keys.beside(first), enough=not remaining)
+    behind = _left_by_cron_job(subject, fields, wanted) or sync.finding(
+        subject.case, subject.title, fields, subject.keys.beside(first), enough=not remaining
+    )
     return [replace(behind, evidence=tuple(f.phrase for f in settled if f.layer != 3)), *remaining], strays
+
+
+def _left_by_cron_job(subject: Subject, fields: list[str], wanted: Blueprint) -> Finding | None:
+    """A Job keeps its template, so the sync may well have reached its CronJob."""
+    owner = subject.workload.resource.owner
+    parent = (
+        subject.snapshot.get("CronJob", owner.name, subject.namespace) if owner and owner.kind == "CronJob" else None
+    )
+    if parent is None or set(fields) & set(drift.differences(blueprint(parent), wanted)):
+        return None
+    forbids = parent.spec.get("concurrencyPolicy") == "Forbid"
+    facts = {"workload": subject.title, "namespace": subject.namespace, "parent": parent.name, "fields": fields}
+    return Finding("stale-revision", say("rollout.old_job", forbids=forbids, **facts))
 
 
 def _with_replicas(subject: Subject, replicas: int | None) -> list[Finding]:

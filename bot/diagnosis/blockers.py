@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from bot.diagnosis.case import Subject
-from bot.diagnosis.pools import taint_code
+from bot.diagnosis.pools import Pools
 from bot.model import quantity
 from bot.model.diagnosis import Phrase, say
 from bot.model.objects import Node, Pod
@@ -43,11 +43,11 @@ _CODES: dict[type[Rejection], str] = {
 _UNPROVISIONABLE = {"no-volume": "no-matching-volume", "topology": "volume-zone", "capacity": "provisioning-failed"}
 
 
-def code_of(rejection: Rejection, node: Node) -> str:
+def code_of(rejection: Rejection, node: Node, pools: Pools) -> str:
     """Empty for what is wrong with a claim itself: the storage chain reports that once, not for each node."""
     if isinstance(rejection, Untolerated):
-        code = taint_code(rejection.taint)
-        booting = code == "node-not-ready" and any(taint_code(taint) == "startup-taint" for taint in node.taints)
+        code = pools.code_of(rejection.taint)
+        booting = code == "node-not-ready" and any(pools.code_of(taint) == "startup-taint" for taint in node.taints)
         return "startup-taint" if booting and not (node.ready and node.ready.status == "Unknown") else code
     if isinstance(rejection, CannotProvision):
         return _UNPROVISIONABLE.get(rejection.why, "")
@@ -78,12 +78,12 @@ class Blocked(Struct, frozen=True):
         }
 
 
-def by_code(verdicts: Verdicts, snapshot: Snapshot) -> dict[str, Verdicts]:
+def by_code(verdicts: Verdicts, snapshot: Snapshot, pools: Pools) -> dict[str, Verdicts]:
     """The causes, with the nodes that each holds back. What only adds to another node's blockers is no cause."""
     found: dict[str, Verdicts] = defaultdict(lambda: defaultdict(list))
     combinations = set()
     for name, rejections in verdicts.items():
-        codes = [code_of(rejection, snapshot.nodes[name].node) for rejection in rejections]
+        codes = [code_of(rejection, snapshot.nodes[name].node, pools) for rejection in rejections]
         combinations.add(frozenset(codes) - {""})
         for code, rejection in zip(codes, rejections, strict=True):
             found[code][name].append(rejection)

@@ -36,7 +36,9 @@ def _culprit(blocked: Blocked, resource: str) -> tuple[dict[str, object], Source
         != podspec.container_requests(container)[resource],
         "overhead": str(mapping(spec, "overhead").get(resource, "")),
     }
-    return facts, subject.keys.at(subject.keys.request(name, resource))
+    facts["pod_level"] = resource in mapping(spec, "resources", "requests")
+    elsewhere = facts["on_admission"] or facts["pod_level"]  # the container's line is then not what is asked for
+    return facts, None if elsewhere else subject.keys.at(subject.keys.request(name, resource))
 
 
 def too_large(blocked: Blocked) -> list[Finding]:
@@ -46,13 +48,17 @@ def too_large(blocked: Blocked) -> list[Finding]:
     short = [{name for name, amount in asked.items() if amount > room.free(name)} for room in rooms]
     if not all(short):
         return []
-    found, fewest = [], min(short, key=len)
-    for resource in sorted(set.intersection(*short) or fewest):
+    found, lacking, nodes = [], set.intersection(*short), blocked.nodes
+    if not lacking:  # each shape of node is short of something else, so the figures are those of the closest
+        lacking = min(short, key=len)
+        nodes = [name for name, own in zip(nodes, short, strict=True) if own == lacking]
+        rooms = [room for room in rooms if room.node.name in nodes]
+    for resource in sorted(lacking):
         culprit, source = _culprit(blocked, resource)
         facts = blocked.facts | culprit | {"resource": resource, "asked": quantity.show(resource, asked[resource])}
         if any(room.node.allocatable.get(resource) for room in rooms):
             largest = max(room.free(resource) for room in rooms)
-            now = max(blocked.snapshot.nodes[name].free(resource) for name in blocked.nodes)
+            now = max(blocked.snapshot.nodes[name].free(resource) for name in nodes)
             in_mi = (
                 asked[resource] // 1024 if str(facts["asked"]).endswith("Gi") and asked[resource] > 8 * largest else 0
             )
@@ -107,7 +113,7 @@ def nominees(blocked: Blocked, nodes: list[str]) -> list[tuple[str, str]]:
 def full(blocked: Blocked, held: Verdicts, growth: Growth) -> Finding:
     lacking = [r for rejections in held.values() for r in rejections if isinstance(r, Insufficient)]
     resources = [name for name, _ in Counter(r.resource for r in lacking).most_common()]
-    resource, nodes = resources[0], list(held)
+    resource, nodes, own = resources[0], list(held), blocked.subject.workload.placed
     frees = [max(r.free, 0) for r in lacking if r.resource == resource]
     asked = dict(blocked.pod.spec.requests).get(resource, 0)
     culprit, _ = _culprit(blocked, resource)
@@ -125,6 +131,7 @@ def full(blocked: Blocked, held: Verdicts, growth: Growth) -> Finding:
         "fragmented": sum(frees) >= asked > 0,
         "holders": _holders(blocked, nodes, resource),
         "nominees": nominees(blocked, nodes),
+        "replaced": any(pod not in blocked.snapshot.nodes[pod.node].pods for pod in own if pod.node in held),
         "growth": growth,
         "node": nodes[0],
         "priority": blocked.pod.spec.priority,
@@ -135,9 +142,9 @@ def full(blocked: Blocked, held: Verdicts, growth: Growth) -> Finding:
 
 def _largest_fitting(blocked: Blocked, nodes: list[str], resource: str) -> int:
     """The largest request at which the free room would take every missing replica."""
-    verdicts = Judge(blocked.pod, blocked.snapshot).verdicts(nodes)
-    usable = (name for name, found in verdicts.items() if all(isinstance(r, Insufficient) for r in found))
-    frees = [max(blocked.subject.snapshot.nodes[name].free(resource), 0) for name in usable]
+    judge, infos = Judge(blocked.pod, blocked.snapshot), blocked.subject.snapshot.nodes
+    usable = (name for name, found in judge.verdicts(nodes).items() if all(isinstance(r, Insufficient) for r in found))
+    frees = [max(infos[name].plus(judge.nominated.get(name, ())).free(resource), 0) for name in usable]
     wanted, low, high = blocked.placed + len(blocked.pods), 0, max(frees, default=0)
     while low < high:
         middle = (low + high + 1) // 2

@@ -7,7 +7,7 @@ from bot import redact
 from bot.diagnosis import empty_pools, intent, planned, references, repo_only, simulation
 from bot.diagnosis.case import Subject
 from bot.diagnosis.keys import scheduling_values
-from bot.diagnosis.pools import ENOUGH_SIBLINGS, Label, fences, is_pool_key
+from bot.diagnosis.pools import ENOUGH_SIBLINGS, Label, is_pool_key
 from bot.model import podspec, quantity, selectors
 from bot.model.diagnosis import Check, Finding, Phrase, say
 from bot.model.objects import Pod
@@ -81,7 +81,7 @@ class _Checks:
         sets = {self.subject.snapshot.nodes[name].node.taints for name in self.nodes}
         best = min(sets, key=lambda taints: len(selectors.untolerated(taints, self.spec.tolerations)))
         unmet = selectors.untolerated(best, self.spec.tolerations)
-        mark: Mark = "pass" if not unmet else "fail" if fences(unmet) else "warn"
+        mark: Mark = "pass" if not unmet else "fail" if "taint" in map(self.pools.code_of, unmet) else "warn"
         return mark, say(
             "checks.taints",
             unmet=[str(t) for t in unmet],

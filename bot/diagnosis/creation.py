@@ -79,7 +79,8 @@ def _rejected(subject: Subject, said: str, seen: bool) -> Finding:
     return Finding("create-rejected", phrase, 2, keys.at(path), fields=fields, shared=kind)
 
 
-def missing_objects(subject: Subject, said: str) -> list[Finding]:
+def missing_objects(subject: Subject, said: str, after_sync: bool = False) -> list[Finding]:
+    """`after_sync`: for the pods that a change would make, when what the chart renders is there too."""
     found = []
     for field, kind, space in (
         ("serviceAccountName", "ServiceAccount", subject.namespace),
@@ -88,9 +89,10 @@ def missing_objects(subject: Subject, said: str) -> list[Finding]:
     ):
         name = subject.template.spec.get(field)
         rendering = subject.case.rendering
-        comes_with_it = not subject.workload.resource.uid and (
-            not rendering or any((r.kind, r.name) == (kind, name) for r in rendering.others)
-        )
+        is_new = not subject.workload.resource.uid
+        comes_with_it = is_new
+        if rendering:
+            comes_with_it = (is_new or after_sync) and any((r.kind, r.name) == (kind, name) for r in rendering.others)
         if name and name != "default" and not comes_with_it and subject.snapshot.lacks(kind, name, space):
             source = subject.keys.line_naming(name, "account", "class")
             meant = names.meant(name, (r.name for r in subject.snapshot.all(kind, space))) if source else None

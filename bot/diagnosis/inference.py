@@ -50,7 +50,7 @@ def chosen_by_owner(subject: Subject) -> Label | None:
         return None
     key, _, value = wanted.replace(": ", "=").rpartition("=")
     found = [label for label in pools if label.value.lower() == value.lower() and key in ("", label.key)]
-    found = found or [label for label in pools if names.stem(label.value) == names.stem(value)]
+    found = found or [label for label in pools if names.stem(label.name) == names.stem(value)]
     return _preferred(subject, found, "") if len({pools[label] for label in found}) == 1 else None
 
 
@@ -76,8 +76,8 @@ def infer(subject: Subject, tolerations: tuple[Toleration, ...], dead: Requireme
     if ranked and scores.count(scores[0]) == 1:
         best = _preferred(subject, ranked[0], dead.key if dead else "")
         return Inference(best, tuple(dict.fromkeys(reason for label in ranked[0] for reason in strong[label])))
-    likely = [_preferred(subject, labels, "").value for labels in ranked] + [label.value for label in tolerated]
-    everything = [label.value for label in (subject.pools.named if case.live else pools) if label.value]
+    likely = [_preferred(subject, labels, "").name for labels in ranked] + [label.name for label in tolerated]
+    everything = [label.name for label in (subject.pools.named if case.live else pools)]
     rest = names.nearest(dead.values[0] if dead and dead.values else case.name, everything, 50)
     return Inference(None, options=tuple(dict.fromkeys(likely + rest)))
 
@@ -91,24 +91,29 @@ def _reasons(
 ) -> dict[Label, list[str]]:
     """What speaks for each pool. A reason counts as often as it is listed."""
     typed = dead.values if dead else ()
+    asked = [Label(dead.key, value) for value in typed] if dead else []
     # A toleration that agrees with the selector shows that the selector's value was meant.
     agrees = any(t.value in typed for t in tolerations)
     strong: dict[Label, list[str]] = defaultdict(list)
     for label in pools:
         if dead and dead.matches({label.key: label.value}):
             continue  # siblings may share the mistake
-        if any(names.stem(value) == names.stem(label.value) for value in typed):
-            strong[label] += ["same_name", "same_name"]
-        elif any(names.is_typo(names.stem(v), names.stem(label.value)) or names.is_typo(v, label.value) for v in typed):
+        if any(names.stem(own.name) == names.stem(label.name) for own in asked):
+            strong[label] += ["same_name"] * (2 if label.value else 1)
+        elif any(_is_slip(own, label) for own in asked):
             strong[label].append("typo")
-        if dead and not label.value and names.stem(label.key.rpartition("/")[2]) in map(names.stem, typed):
-            strong[label].append("same_name")
-        if names.stem(label.value) == names.stem(subject.case.name) and not (agrees and label not in strong):
+        if names.stem(label.name) == names.stem(subject.case.name) and not (agrees and label not in strong):
             strong[label].append("release_name")
     for label in tolerated:
         if label in strong or (len(tolerated) == 1 and not agrees):
             strong[label].append("toleration")
     return strong
+
+
+def _is_slip(asked: Label, pool: Label) -> bool:
+    return names.is_pool_typo(asked.name, pool.name) or (
+        asked.key == pool.key and names.is_typo(asked.value, pool.value)
+    )
 
 
 def _from_the_rest_of_the_release(subject: Subject, pools: Iterable[Label]) -> dict[Label, list[str]]:

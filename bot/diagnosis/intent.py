@@ -1,6 +1,7 @@
 """From a pod's selector and node affinity to the nodes that it is meant for, and what is wrong with them."""
 
 import copy
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -12,9 +13,9 @@ from bot.diagnosis.pools import CONVENTIONAL_KEYS, Label, is_pool_key
 from bot.diagnosis.workloads import pinned_node
 from bot.model import podspec, selectors
 from bot.model.diagnosis import Edit, Finding, say
-from bot.model.objects import Pod
+from bot.model.objects import HOSTNAME, Pod
 from bot.model.podspec import PodSpec
-from bot.model.raw import Raw, dotted, items, mapping, walk
+from bot.model.raw import KeyPath, Raw, dotted, items, mapping, walk
 from bot.model.release import Source
 from bot.model.selectors import Requirement
 from bot.scheduler import node_affinity
@@ -53,15 +54,8 @@ def aim(subject: Subject, pod: Pod) -> Aim:
     if not nodes:
         return _matches_nothing(subject, pod)
     admitted = [name for name in nodes if subject.pools.admits(subject.snapshot.nodes[name].node, pod.spec.tolerations)]
-    return Aim(
-        admitted or nodes,
-        chosen=selects_a_pool(pod.spec) or (len(nodes) < len(subject.snapshot.nodes) and _narrow(subject, nodes)),
-    )
-
-
-def _narrow(subject: Subject, nodes: list[str]) -> bool:
-    """A selector on hardware, such as a GPU type, chooses a pool when only one pool has it."""
-    return len({subject.pools.name_of(subject.snapshot.nodes[name].node) for name in nodes}) == 1
+    names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in requirements(pod.spec))
+    return Aim(admitted or nodes, chosen=selects_a_pool(pod.spec) or names_nodes)
 
 
 def ignored_selector(subject: Subject) -> Aim | None:
@@ -91,13 +85,24 @@ def ignored_selector(subject: Subject) -> Aim | None:
 
 
 def source_of(subject: Subject, requirement: Requirement) -> Source | None:
+    keys = subject.keys
     if requirement.key in mapping(subject.template.spec, "nodeSelector"):
-        path = subject.keys.path("nodeSelector")
-        return subject.keys.at((*path, requirement.key)) if path else None
-    for path, value in walk(subject.keys.own("affinity")):
+        path = keys.path("nodeSelector")
+        return (path and keys.at((*path, requirement.key))) or _written_elsewhere(subject, requirement)
+    for path, value in walk(keys.own("affinity")):
         if podspec.REQUIRED in path and isinstance(value, dict) and value.get("key") == requirement.key:
-            return subject.keys.source("affinity", *path, "values", 0)
-    return subject.keys.source("affinity")
+            return keys.source("affinity", *path, "values", 0)
+    return _written_elsewhere(subject, requirement) or keys.source("affinity")
+
+
+def _written_elsewhere(subject: Subject, requirement: Requirement) -> Source | None:
+    """In a global selector that is merged in, a selector given as text, or a preset that becomes an affinity."""
+
+    def states_it(path: KeyPath, value: object) -> bool:
+        words = {str(value), *re.findall(r"[\w./-]+", str(value))}
+        return bool(re.search("selector|affinity", dotted(path), re.I)) and not words.isdisjoint(requirement.values)
+
+    return subject.keys.at(subject.keys.holding(states_it))
 
 
 def rewritten(subject: Subject, old: Requirement, new: Label | None) -> Edit | None:
@@ -121,7 +126,8 @@ def _matches_nothing(subject: Subject, pod: Pod) -> Aim:
     if inherited := _inherited(subject, pod):
         return inherited
     nodes = [info.node for info in subject.snapshot.nodes.values()]
-    closest = min((node_affinity.unmet(pod.spec, node) for node in nodes), key=len)
+    unmet = (node_affinity.unmet(pod.spec, node) for node in nodes)
+    closest = min(unmet, key=lambda found: (len(found), any(r.key == subject.pools.style for r in found)))
     dead = [r for r in closest if not any(r.matches(node.labels) for node in nodes)]
     pool_like = [r for r in dead if is_pool_key(r.key) and r.operator == "In"]
     others = [r for r in requirements(pod.spec) if is_pool_key(r.key) and r.operator == "In" and r not in dead]
@@ -136,7 +142,7 @@ def _matches_nothing(subject: Subject, pod: Pod) -> Aim:
     respelt = [
         Label(guilty.key, value) for value in present if (value.lower(),) == tuple(map(str.lower, guilty.values))
     ]
-    if dead and respelt and (edit := rewritten(subject, guilty, respelt[0])):
+    if dead and guilty.operator == "In" and respelt and (edit := rewritten(subject, guilty, respelt[0])):
         return _repointed(subject, "node-selector", guilty, edit, inference.Inference(respelt[0], ("typo",)))
     facts = {"dead": [str(r) for r in dead], "wanted": [str(r) for r in requirements(pod.spec)], "guilty": str(guilty)}
     phrase = say("selector.unmet", key=guilty.key, present=present, workload=subject.title, **facts)

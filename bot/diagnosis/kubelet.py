@@ -11,6 +11,7 @@ from bot.model.raw import Raw, dig, items
 from bot.model.snapshot import Snapshot
 
 INIT_SECONDS = 5 * 60
+REPEAT_SECONDS = 5 * 60  # how often a lasting warning gets through the limit on events
 _PULLING = (
     "ErrImagePull",
     "ImagePullBackOff",
@@ -54,7 +55,7 @@ def symptom(pod: Pod, snapshot: Snapshot) -> Symptom:
     info = snapshot.nodes.get(pod.node)
     if info and info.node.is_down and statuses:
         return Symptom("node-not-ready", said=info.node.ready.message if info.node.ready else "")
-    if event := _warning(pod, snapshot):
+    if event := min(_warnings(pod, snapshot), key=_is_bare_timeout, default=None):
         return Symptom(references.code_of(event.message) or _WARNINGS[event.reason], said=event.message)
     _, lapsed = lease(pod.node, snapshot) or (0, False)
     return Symptom("kubelet-silent" if (lapsed or not statuses) and waited > GRACE_SECONDS else "")
@@ -86,10 +87,17 @@ def _unfinished(pod: Pod, status: Raw, waited: float) -> Symptom | None:
     return None
 
 
-def _warning(pod: Pod, snapshot: Snapshot) -> Event | None:
-    """The latest warning that nothing has answered since. A mount's bare time-out yields to what caused it."""
+def other_absences(pod: Pod, snapshot: Snapshot) -> list[Symptom]:
+    """Each volume is mounted, and so fails, by itself. One whose warning has stopped coming has been mended."""
+    warnings = _warnings(pod, snapshot)
+    recent = (event.message for event in warnings if warnings[0].at - event.at <= REPEAT_SECONDS)
+    return [Symptom(code, said=said) for said in recent if (code := references.code_of(said))]
+
+
+def _warnings(pod: Pod, snapshot: Snapshot) -> list[Event]:
+    """Those that nothing has answered since, the latest first."""
     if (sandbox := pod.condition("PodReadyToStartContainers")) and sandbox.true:
-        return None
+        return []
     found, attached = [], False
     for event in snapshot.events_of(pod):
         if event.reason in _PROGRESS:
@@ -98,8 +106,9 @@ def _warning(pod: Pod, snapshot: Snapshot) -> Event | None:
         answered = attached and (event.reason == "FailedAttachVolume" or "timed out" in event.message)
         if event.reason in _WARNINGS and not answered:
             found.append(event)
-    return min(found, key=_is_bare_timeout, default=None)
+    return found
 
 
 def _is_bare_timeout(event: Event) -> bool:
+    """It yields to whatever caused it."""
     return event.reason == "FailedMount" and bool(re.search("timed out waiting|context deadline", event.message))

@@ -9,6 +9,8 @@ from rapidfuzz.distance import OSA
 from bot.model.diagnosis import Edit, Finding
 
 _DECORATION = {"cc", "np", "ng", "pool", "nodepool", "nodegroup", "nodes", "node", "class"}
+_OPPOSING_PREFIXES = ("un", "in", "no", "ex", "x")  # trusted and untrusted, large and xlarge
+_KINDS = re.compile(r"[cgt]pu|rw[ox]|rox|ssd|hdd|arm|amd|[lzg]rs\b|[enxz]fs\b|ebs\b")
 _SHORT_FORMS = {"creds": "credentials", "cred": "credentials", "secrets": "secret", "conf": "config", "cfg": "config"}
 
 
@@ -16,13 +18,30 @@ def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", name.lower())
 
 
+def _bare(name: str) -> list[str]:
+    return [word for word in words(name) if word not in _DECORATION]
+
+
 def stem(name: str) -> str:
     """A pool's name without the affixes that differ between key styles: `np-search` and `search-cc` are `search`."""
-    return "".join(word for word in words(name) if word not in _DECORATION) or name.lower()
+    return "".join(_bare(name)) or name.lower()
 
 
 def _marks(name: str) -> list[str]:
     return re.findall(r"\d+", name) + [word for word in words(name) if len(word) == 1 and word.isalpha()]
+
+
+def _mean_different_things(a: str, b: str) -> bool:
+    if _marks(a) != _marks(b):
+        return True
+    kinds = _KINDS.findall(a), _KINDS.findall(b)
+    if len(kinds[0]) == len(kinds[1]) and kinds[0] != kinds[1]:
+        return True
+    for x, y in zip(words(a), words(b), strict=False):
+        shorter, longer = sorted((x, y), key=len)
+        if any(longer == prefix + shorter for prefix in _OPPOSING_PREFIXES) or (len(x) == len(y) <= 3 and x[0] != y[0]):
+            return True
+    return False
 
 
 def is_typo(typed: str, name: str) -> bool:
@@ -30,13 +49,15 @@ def is_typo(typed: str, name: str) -> bool:
     a, b = typed.lower(), name.lower()
     if words(a) == words(b):
         return True
-    if _marks(a) != _marks(b) or min(len(a), len(b)) < 4:
+    if min(len(a), len(b)) < 4 or _mean_different_things(a, b):
         return False
-    if any(len(x) == len(y) <= 3 and x[0] != y[0] for x, y in zip(words(a), words(b), strict=False)):
-        return False  # cpu, gpu and tpu
     distance = OSA.distance(a, b)
     # Two edits within one word make `internal` of `external`: a long name may only gain or lose two letters.
     return distance == 1 or (distance == 2 and len(a) >= 9 and abs(len(a) - len(b)) == 2)
+
+
+def is_pool_typo(typed: str, name: str) -> bool:
+    return is_typo(typed, name) or is_typo("-".join(_bare(typed)) or typed, "-".join(_bare(name)) or name)
 
 
 def meant(typed: str, names: Iterable[str]) -> str | None:

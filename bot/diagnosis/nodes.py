@@ -1,7 +1,6 @@
 """The pool's nodes are cordoned, not ready, under pressure, or still carry a start-up taint."""
 
 from bot.diagnosis.blockers import Blocked
-from bot.diagnosis.pools import taint_code
 from bot.model.diagnosis import Finding, say
 from bot.scheduler.judge import Verdicts
 from bot.scheduler.taint_toleration import Untolerated
@@ -23,7 +22,7 @@ def finding(code: str, blocked: Blocked, held: Verdicts) -> Finding:
     phrase = say(
         PHRASES[code],
         names=list(held),
-        taints=sorted({taint.key for taint in taints if taint_code(taint) == code}),
+        taints=sorted({taint.key for taint in taints if blocked.subject.pools.code_of(taint) == code}),
         pressure=sorted({kind for node in nodes for kind in node.pressure}),
         said=(down.message or down.reason) if down else "",
         since=down.since if down else None,

@@ -87,7 +87,8 @@ def of_unscheduled(subject: Subject) -> list[Finding]:
 
 def replacing(subject: Subject, template: Blueprint) -> Replicas:
     """Every replica, with the present pods gone."""
-    return replicas.every(subject, template, subject.snapshot.changed(remove=subject.workload.pods))
+    workload = subject.workload
+    return replicas.every(subject, template, subject.snapshot.changed(remove=workload.pods + workload.leaving))
 
 
 def _during_a_rollout(subject: Subject, template: Blueprint, wanted: Replicas, settled: bool) -> list[Finding]:
@@ -160,7 +161,7 @@ def _with_autoscaler(subject: Subject, found: list[Finding], wanted: Replicas, m
 def _explain(blocked: Blocked) -> tuple[list[Finding], int]:
     """The findings, and how many more nodes would let every replica fit (0 when none would)."""
     subject = blocked.subject
-    held = by_code(Judge(blocked.pod, blocked.snapshot).verdicts(blocked.nodes), blocked.snapshot)
+    held = by_code(Judge(blocked.pod, blocked.snapshot).verdicts(blocked.nodes), blocked.snapshot, subject.pools)
     if not held:
         return [], 0
     if preempting := capacity.preemption(subject, blocked.pod):

@@ -49,6 +49,7 @@ _OUT_OF_USE = re.compile(
     r"mainten|drain|quarantin|decommis|retir|repair|broken|(?<!de)fault|reboot|unhealthy|out-of-service|do-not|freeze",
     re.I,
 )
+_FAULTY = re.compile(r"error|fail(?!over)|degraded|evacuat", re.I)  # in a key; as a value it may name a team
 SHARED_TRAITS = re.compile(r"spot|preempt|scalesetpriority|gpu|/arch\b|CriticalAddonsOnly|node-role|sandbox", re.I)
 
 
@@ -71,7 +72,7 @@ def taint_code(taint: Taint) -> str:
 
 
 def means_out_of_use(taint: Taint) -> bool:
-    return bool(_OUT_OF_USE.search(f"{taint.key}={taint.value}"))
+    return bool(_OUT_OF_USE.search(f"{taint.key}={taint.value}") or _FAULTY.search(taint.key))
 
 
 def fences(taints: Iterable[Taint]) -> tuple[Taint, ...]:
@@ -105,6 +106,14 @@ class Label(Struct, frozen=True, order=True):
     key: str
     value: str
 
+    @property
+    def name(self) -> str:
+        """What the pool is called: `gpu: "true"` and `node-role.kubernetes.io/gpu: ""` are named by their keys."""
+        short, value = self.key.rpartition("/")[2], self.value.lower()
+        if value in ("", "true", "yes", "enabled"):
+            return short
+        return f"not-{short}" if value in ("false", "no", "disabled") else self.value
+
     def __str__(self) -> str:
         plain = re.fullmatch(r"(?!(true|false|yes|no|on|off|y|n|null|[\d._]+)$).+", self.value, re.I)
         return f"{self.key}: {self.value}" if plain else f'{self.key}: "{self.value}"'
@@ -122,8 +131,17 @@ class Pools:
 
     def fences(self, node: Node) -> tuple[Taint, ...]:
         if node.taints not in self._fences:
-            self._fences[node.taints] = fences(node.taints)
+            self._fences[node.taints] = tuple(t for t in node.taints if t.repels and self.code_of(t) == "taint")
         return self._fences[node.taints]
+
+    @cached_property
+    def _startup_keys(self) -> set[str]:
+        declared = (items(pool.spec, "template", "spec", "startupTaints") for pool in self.snapshot.all("NodePool"))
+        return {str(taint.get("key")) for taints in declared for taint in taints}
+
+    def code_of(self, taint: Taint) -> str:
+        """As `taint_code`, and knowing the start-up taints that this cluster's NodePools declare."""
+        return "startup-taint" if taint.key in self._startup_keys else taint_code(taint)
 
     def admits(self, node: Node, tolerations: tuple[selectors.Toleration, ...]) -> bool:
         return not selectors.untolerated(self.fences(node), tolerations)
@@ -186,7 +204,7 @@ class Pools:
 
     def name_of(self, node: Node) -> str:
         label = self.label_of(node)
-        return (label.value or label.key) if label else UNNAMED
+        return label.name if label else UNNAMED
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:

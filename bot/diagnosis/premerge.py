@@ -71,6 +71,6 @@ def _on_cluster(subject: Subject) -> list[Finding]:
 def _next_rollout(subject: Subject) -> list[Finding]:
     """A warning only: the change may leave the pod template alone, and then nothing rolls."""
     live = next((w for w in subject.case.workloads if w.resource.title == subject.title), None)
-    if live is None or verify.can_start(Subject(subject.case, live), subject.template, subject.nodes):
+    if live is None or verify.can_roll_out(Subject(subject.case, live), subject.template, subject.nodes):
         return []
     return [Finding("", say("rollout.would_deadlock", workload=subject.title), source=subject.keys.beside("strategy"))]

@@ -4,6 +4,7 @@ from bot.diagnosis.case import GRACE_SECONDS, Subject
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Resource
 from bot.model.raw import items
+from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 
 PATIENCE_SECONDS = 5 * 60
@@ -28,12 +29,22 @@ def failure(subject: Subject, claim: Resource, within: float = float("inf")) -> 
     return Finding("provisioning-failed", say("storage.failed", claim=claim.name, name=name, said=said), shared=name)
 
 
+def _is_registered(driver: str, snapshot: Snapshot) -> bool:
+    on_nodes = (entry.get("name") for node in snapshot.all("CSINode") for entry in items(node.spec, "drivers"))
+    return snapshot.get("CSIDriver", driver) is not None or driver in on_nodes
+
+
+def note_if_absent(subject: Subject, storage_class: Resource) -> None:
+    """For a claim that waits for its pod. Nothing has asked the driver yet, so this is no cause."""
+    snapshot, driver = subject.snapshot, str(storage_class.spec.get("provisioner"))
+    if "csi" in driver.split(".") and snapshot.knows("CSIDriver") and not _is_registered(driver, snapshot):
+        subject.notes.append(say("notes.no_driver", driver=driver, name=storage_class.name))
+
+
 def unanswered(subject: Subject, claim: Resource, storage_class: Resource) -> Finding:
     snapshot, provisioner = subject.snapshot, str(storage_class.spec.get("provisioner"))
     driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner", provisioner)
-    registered = snapshot.get("CSIDriver", driver) is not None or any(
-        entry.get("name") == driver for node in snapshot.all("CSINode") for entry in items(node.spec, "drivers")
-    )
+    registered = _is_registered(driver, snapshot)
     started = next((e for e in snapshot.events_of(claim) if e.reason == "Provisioning"), None)
     users = [pod.created for pod in subject.unscheduled if claim.name in pod.claims]
     age = subject.case.age(max([claim.created, *users]))

@@ -23,6 +23,11 @@ def code_of(said: str) -> str:
     return "secret-missing" if "secret" in match[0].lower().split('"')[0] else "configmap-missing"
 
 
+def name_in(said: str) -> str:
+    match = _ABSENT.search(said)
+    return (match[2] or match[4] or "") if match else ""
+
+
 def _secret_of(external: Resource) -> str:
     return str(dig(external.spec, "target", "name") or external.name)
 
@@ -40,8 +45,7 @@ def declared_secrets(subject: Subject) -> set[str]:
 
 
 def finding(subject: Subject, code: str, said: str) -> Finding:
-    match = _ABSENT.search(said)
-    name = (match[2] or match[4] or "") if match else ""
+    match, name = _ABSENT.search(said), name_in(said)
     secret, whole = code == "secret-missing", bool(match and match[2])
     source = subject.keys.line_naming(name, "secret" if secret else "config")
     externals = subject.snapshot.all("ExternalSecret", subject.namespace) if secret else []

@@ -26,8 +26,13 @@ def old_pods(subject: Subject) -> list[Pod]:
     return [pod for pod in workload.placed if workload.kind == "Deployment" and not workload.is_current(pod)]
 
 
+def _unavailable(subject: Subject) -> int:
+    """What a Deployment has already spent of its `maxUnavailable`."""
+    return subject.workload.lacking if subject.workload.kind == "Deployment" else 0
+
+
 def is_stuck(subject: Subject, template: Blueprint) -> bool:
-    return may_stop(subject.workload.kind, template.strategy, subject.workload.desired) == 0
+    return may_stop(subject.workload.kind, template.strategy, subject.workload.desired) <= _unavailable(subject)
 
 
 def _holder(rejection: Rejection) -> Pod | None:
@@ -42,9 +47,9 @@ def in_the_way(subject: Subject, pod: Pod, snapshot: Snapshot, nodes: Sequence[s
     if not old:
         return [], False
     keys, verdicts = {other.key for other in old}, Judge(pod, snapshot).verdicts(nodes)
-    held = by_code(verdicts, snapshot)
+    held = by_code(verdicts, snapshot, subject.pools)
     ruled = {
-        code_of(rejection, snapshot.nodes[name].node)
+        code_of(rejection, snapshot.nodes[name].node, subject.pools)
         for name, found in verdicts.items()
         for rejection in found
         if (holder := _holder(rejection)) and holder.key in keys
@@ -67,11 +72,12 @@ def on_own_disk(subject: Subject, holder: Pod) -> Finding | None:
 
 def _finding(subject: Subject, old: list[Pod], held_by: Sequence[str], recreate: bool) -> Finding:
     edits: tuple[Edit, ...]
+    unavailable = _unavailable(subject) + 1
     if recreate:
         edits = (Edit("strategy", "Recreate", ("type",)), Edit("strategy", None, ("rollingUpdate",)))
     else:
         edits = (
-            Edit("strategy", 1, ("rollingUpdate", "maxUnavailable")),
+            Edit("strategy", unavailable, ("rollingUpdate", "maxUnavailable")),
             Edit("strategy", 0, ("rollingUpdate", "maxSurge")),
         )
     subject.decide("rollout", old=len(old))
@@ -81,6 +87,7 @@ def _finding(subject: Subject, old: list[Pod], held_by: Sequence[str], recreate:
         old=[pod.name for pod in old],
         held_by=list(held_by),
         recreate=recreate,
+        unavailable=unavailable,
         desired=subject.workload.desired,
         daemon=subject.workload.kind == "DaemonSet",
     )
@@ -90,5 +97,7 @@ def _finding(subject: Subject, old: list[Pod], held_by: Sequence[str], recreate:
 
 def stale(subject: Subject, pods: list[Pod]) -> Finding:
     paused = bool(subject.workload.resource.spec.get("paused"))
-    facts = {"workload": subject.title, "namespace": subject.namespace, "kind": subject.workload.kind, "paused": paused}
+    facts: dict[str, object] = {"workload": subject.title, "namespace": subject.namespace, "paused": paused}
+    facts["kind"] = subject.workload.kind
+    facts["partitioned"] = [pod.name for pod in subject.workload.below_partition(pods)]
     return Finding("stale-revision", say("rollout.stale", pods=[pod.name for pod in pods], **facts))

@@ -18,16 +18,19 @@ _NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|inval
 
 
 def findings(subject: Subject, pods: list[Pod]) -> list[Finding]:
-    by_code: dict[str, tuple[Pod, Symptom]] = {}
+    distinct: dict[tuple[str, str], tuple[Pod, Symptom]] = {}
     for pod in pods[:MOST_PODS]:
-        seen = kubelet.symptom(pod, subject.snapshot)
-        by_code.setdefault(seen.code, (pod, seen))
-    subject.decide("startup", pods=len(pods), codes=[code for code in by_code if code])
+        first = kubelet.symptom(pod, subject.snapshot)
+        more = kubelet.other_absences(pod, subject.snapshot) if first.code.endswith("-missing") else []
+        for seen in (first, *more):
+            distinct.setdefault((seen.code, references.name_in(seen.said)), (pod, seen))
+    codes = dict.fromkeys(code for code, _ in distinct)
+    subject.decide("startup", pods=len(pods), codes=[code for code in codes if code])
     # A memory limit of a few bytes fails as a full disk or a runtime error.
-    may_be_memory = by_code.keys() & {"", "sandbox", "volume-attach", "init-container", "container-config"}
+    may_be_memory = codes.keys() & {"", "sandbox", "volume-attach", "init-container", "container-config"}
     if may_be_memory and (typos := units.findings(subject)):
         return typos
-    found = [_finding(subject, pod, seen) for pod, seen in by_code.values()]
+    found = [_finding(subject, pod, seen) for pod, seen in distinct.values()]
     return [finding for finding in found if finding.code] or found
 
 
@@ -49,6 +52,7 @@ def _finding(subject: Subject, pod: Pod, seen: Symptom) -> Finding:
         alike=alike,
         age=subject.case.age(pod.scheduled or pod.created),
         gone=gone,
+        has_claims=bool(pod.claims),
         lease=kubelet.lease(pod.node, snapshot),
         events_read=snapshot.knows("Event"),
         pods=len(info.pods) if info else 0,

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis import sync, verify
 from bot.diagnosis.case import Subject
+from bot.diagnosis.keys import WHOLE, is_opaque
 from bot.model.diagnosis import Finding, Phrase, Step, say
 
 # While one of these holds, no change to the values would reach a running pod.
@@ -46,7 +47,7 @@ def _fix(subject: Subject, fixes: list[Finding], others: bool) -> Step:
         if subject.case.release is None:
             proof = verify.prove(subject, fixes, (), others).phrase
         else:
-            proof = say("proof.no_key", learnt=subject.keys.learnt)
+            proof = say("proof.no_key", learnt=subject.keys.learnt, as_text=_is_text(subject, fixes))
         return Step(2, tuple(fixes), proof=proof, then=_after_merge(subject, fixes))
     checked = verify.prove(subject, fixes, changes, others)
     subject.decide("simulation", verified=checked.verified, proof=checked.phrase)
@@ -60,6 +61,11 @@ def _fix(subject: Subject, fixes: list[Finding], others: bool) -> Step:
         _after_merge(subject, fixes),
     )
     return step if checked.effective else replace(step, layer=2, changes=())
+
+
+def _is_text(subject: Subject, fixes: list[Finding]) -> bool:
+    written = (subject.keys.own(edit.field) for fix in fixes for edit in fix.edits if edit.field in WHOLE)
+    return any(value and (isinstance(value, str) or is_opaque(value)) for value in written)
 
 
 def _after_merge(subject: Subject, fixes: list[Finding]) -> tuple[Phrase, ...]:

@@ -13,6 +13,7 @@ from bot.model.raw import dig
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 CLAIM_CODES = {
     "pvc-missing",
     "storage-class-missing",
@@ -76,7 +77,8 @@ def _of_claim(subject: Subject, claim: Resource, alike: list[str]) -> Finding | 
         waits=claims.waits_for_consumer(claim, snapshot),
         chosen=claim.annotations.get(claims.SELECTED_NODE),
     )
-    static = bool(wanted) or any(claims.class_name(volume) == name for volume in snapshot.all(claims.VOLUME))
+    by_hand = (volume for volume in snapshot.all(claims.VOLUME) if PROVISIONED_BY not in volume.annotations)
+    static = bool(wanted) or any(claims.class_name(volume) == name for volume in by_hand)
     if storage_class is None:
         if claim.spec.get("storageClassName") == "" or wanted or (static and name and snapshot.knows(claims.CLASS)):
             return no_volume(subject, claim, snapshot) if snapshot.knows(claims.VOLUME) else None
@@ -84,6 +86,7 @@ def _of_claim(subject: Subject, claim: Resource, alike: list[str]) -> Finding | 
             return provisioning.failure(subject, claim)
         return _class_missing(subject, claim, alike) if name else _no_default(subject, claim, alike)
     if claims.waits_for_consumer(claim, snapshot) and claims.SELECTED_NODE not in claim.annotations and not wanted:
+        provisioning.note_if_absent(subject, storage_class)
         # A provisioner that fails hands the claim back, so a fresh failure counts without a chosen node.
         return provisioning.failure(subject, claim, provisioning.PATIENCE_SECONDS * 2)
     if wanted or storage_class.spec.get("provisioner") == claims.NO_PROVISIONER:

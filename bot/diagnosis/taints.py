@@ -40,7 +40,7 @@ def findings(subject: Subject, pod: Pod, aim: Aim) -> tuple[list[Finding], list[
         return [], admitted
     source = subject.keys.beside("tolerations", "nodeSelector", "affinity")
     needed = min(unmet.values(), key=lambda taints: (any(map(means_out_of_use, taints)), len(taints), taints))
-    if not aim.chosen:
+    if not aim.chosen and not all(_marks_what_is_selected(taint, pod) for taint in needed):
         guess = inference.infer(subject, own)
         inside = [name for name in pools.members.get(guess.pool, ()) if name in unmet] if guess.pool else []
         if inside:
@@ -53,11 +53,11 @@ def findings(subject: Subject, pod: Pod, aim: Aim) -> tuple[list[Finding], list[
     if any(map(means_out_of_use, needed)):
         return [Finding("taint", say("taints.out_of_use", **facts), 2, shared=pools.title(nodes))], []
     if (rival := _rival(subject, pod, nodes)) and not aim.findings:
-        options = (str(facts["pool"]), rival.value)
+        options = (str(facts["pool"]), rival.name)
         return [
             Finding("taint", say("taints.two_pools", rival=rival, **facts), 3, source, (), FIELDS, options=options)
         ], []
-    if foreign := [str(taint) for taint in needed if not _belongs_to_pool(subject, pod, taint, nodes)]:
+    if foreign := [str(taint) for taint in needed if not _belongs_to_pool(subject, taint, nodes)]:
         phrase = say("taints.unexplained", **facts | {"taints": foreign})
         return [Finding("taint", phrase, 3, source, (), FIELDS, options=(pools.title(nodes),))], []
     stray = ignored.stray(subject, "tolerations") if subject.keys.learnt else None
@@ -67,19 +67,29 @@ def findings(subject: Subject, pod: Pod, aim: Aim) -> tuple[list[Finding], list[
     return [Finding("taint", phrase, 1, subject.keys.at(stray[0]) if stray else source, (edit,), FIELDS)], nodes
 
 
-def _belongs_to_pool(subject: Subject, pod: Pod, taint: Taint, nodes: list[str]) -> bool:
+def _marks_what_is_selected(taint: Taint, pod: Pod) -> bool:
+    """A selector for a trait, such as a GPU type, calls for that trait's taint. It opens no team's pool."""
+    wanted = [r for r in requirements(pod.spec) if r.operator in ("In", "Exists")]
+    traits = set(_HARDWARE.findall(" ".join(map(str, wanted)).lower().replace("accelerator", "gpu tpu")))
+    same_label = any(r.key == taint.key and r.matches({taint.key: taint.value}) for r in wanted)
+    return same_label or not traits.isdisjoint(_HARDWARE.findall(str(taint).lower()))
+
+
+def _belongs_to_pool(subject: Subject, taint: Taint, nodes: list[str]) -> bool:
     """Whether a taint is part of what the pool is, rather than something that was put on it for another reason."""
     infos = [subject.snapshot.nodes[name] for name in nodes[:50]]
     node, label = infos[0].node, subject.pools.label_of(infos[0].node)
-    if subject.case.question.pool or len(subject.pools.fences(node)) == 1 or _HARDWARE.search(str(taint)):
-        return True
     own = {names.stem(value) for key, value in node.labels.items() if value and is_pool_key(key)}
-    if taint.key in node.labels or own & {names.stem(taint.value), names.stem(taint.key.rpartition("/")[2])}:
-        return True
+    mirrors = taint.key in node.labels or own & {names.stem(taint.value), names.stem(taint.key.rpartition("/")[2])}
     trees = [subject.keys.merged, *(s.values.data for s in (subject.pools.users.get(label, ()) if label else ()))]
     named = {raw.get("key") for tree in trees for raw in tolerations_in(tree)}
     named |= {t.key for info in infos for other in info.pods if not other.is_daemon for t in other.spec.tolerations}
-    return taint.key in named
+    if subject.case.question.pool or mirrors or taint.key in named:
+        return True
+    came_later = any(
+        p.node in nodes and selectors.untolerated([taint], p.spec.tolerations) for p in subject.workload.placed
+    )
+    return not came_later and (len(subject.pools.fences(node)) == 1 or bool(_HARDWARE.search(str(taint))))
 
 
 def _rival(subject: Subject, pod: Pod, nodes: list[str]) -> Label | None:
@@ -87,7 +97,7 @@ def _rival(subject: Subject, pod: Pod, nodes: list[str]) -> Label | None:
     if subject.case.question.pool:
         return None
     for label in inference.tolerated_pools(subject, pod.spec.tolerations):
-        if names.stem(label.value) == names.stem(subject.case.name) and nodes[0] not in subject.pools.members[label]:
+        if names.stem(label.name) == names.stem(subject.case.name) and nodes[0] not in subject.pools.members[label]:
             return label
     return None
 

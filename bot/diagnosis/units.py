@@ -8,14 +8,16 @@ from bot.model.diagnosis import Edit, Finding, say
 from bot.model.raw import Raw, dig, mapping
 
 _MOST_CORES = 100  # from here on, a bare number that no node could hold is taken for millicores
+_BYTES_A_CORE = 512 << 20  # unless the memory is in proportion to so many cores
 
 
-def corrected(resource: str, written: object, largest_cpu: int) -> str | None:
+def corrected(resource: str, written: object, largest_cpu: int, memory: int = 0) -> str | None:
     text = str(written).strip()
     if resource == "cpu":
         # The API server respells 1000 as 1k.
         cores = quantity.parse(text) // 1000 if re.fullmatch(r"\d{1,5}k?", text) else 0
-        return f"{cores}m" if cores >= _MOST_CORES and cores * 1000 > largest_cpu else None
+        absurd = cores >= _MOST_CORES and cores * 1000 > largest_cpu and memory // 1000 < cores * _BYTES_A_CORE
+        return f"{cores}m" if absurd else None
     if not quantity.is_bytes(resource):
         return None
     if re.fullmatch(r"[1-9]\d{0,5}m", text):
@@ -41,7 +43,7 @@ def findings(subject: Subject, refused: bool = False) -> list[Finding]:
             for resource, live in mapping(container, "resources", side).items():
                 path = subject.keys.request(name, resource, [side])
                 written = (dig(subject.keys.merged, *path) if path else None) or live
-                if right := corrected(resource, written, largest):
+                if right := corrected(resource, written, largest, podspec.container_requests(container)["memory"]):
                     typos.append((side, resource, written, right, path))
         asked = mapping(container, "resources", "requests")
         if any(refused or _stops_the_pod(side, resource, asked) for side, resource, *_ in typos):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from bot.diagnosis import foreseen, quotas, replicas, simulation
+from bot.diagnosis import bystanders, foreseen, quotas, replicas, simulation
 from bot.diagnosis.blueprint import Blueprint
 from bot.diagnosis.case import Subject, rendered_blueprint
 from bot.diagnosis.keys import is_within
@@ -14,6 +14,8 @@ from bot.model.diagnosis import Finding, Phrase, say
 from bot.model.raw import dig
 from bot.model.release import Change
 from bot.scheduler.judge import Placement
+
+MOST_ROLLOUT_STEPS = 20  # arbitrary: a rollout that gets this far is taken to finish
 
 
 class Proof(Struct, frozen=True):
@@ -38,14 +40,26 @@ def place_all(subject: Subject, template: Blueprint, nodes: Sequence[str], count
     return simulation.place(pods, wanted.snapshot, nodes)
 
 
-def can_start(subject: Subject, template: Blueprint, nodes: Sequence[str]) -> bool:
-    """A rollout that may stop no old pod needs room for its first new one beside them."""
+def can_roll_out(subject: Subject, template: Blueprint, nodes: Sequence[str]) -> bool:
+    """Plays a Deployment's rollout: old pods stop only as far as the strategy allows, and new ones need room."""
     workload = subject.workload
-    serving = [pod for pod in workload.placed if pod.ready]
-    if not serving or workload.kind == "DaemonSet" or may_stop(workload.kind, template.strategy, workload.desired):
+    old = [pod for pod in workload.placed if pod.ready]
+    if not old or workload.kind != "Deployment":
         return True
-    first = replicas.every(subject, template, subject.snapshot.changed(remove=workload.pending), 1)
-    return simulation.place(first.pods, first.snapshot, nodes).complete
+    must_serve = workload.desired - may_stop(workload.kind, template.strategy, workload.desired)
+    going = [pod for pod in workload.pods + workload.leaving if pod not in old]
+    wanted = replicas.every(subject, template, subject.snapshot.changed(remove=going))
+    left, snapshot = tuple(wanted.pods), wanted.snapshot
+    for _ in range(MOST_ROLLOUT_STEPS):
+        keep = max(0, must_serve - (len(wanted.pods) - len(left)))
+        snapshot, old = snapshot.changed(remove=old[keep:]), old[:keep]
+        if not old:
+            break  # whether the rest fit is for the placing of all to say
+        step = simulation.place(left, snapshot, nodes)
+        if not step.placed:
+            return False
+        left, snapshot = step.left, simulation.settled(snapshot, step.placed)
+    return True
 
 
 def _took_effect(expected: Blueprint, got: Blueprint, findings: Sequence[Finding]) -> bool:
@@ -67,7 +81,7 @@ def prove(subject: Subject, findings: Sequence[Finding], changes: Sequence[Chang
     """`others` says that some cause has no edit, so that the change cannot be enough by itself."""
     case = subject.case
     after = subject.template.edited(edit for finding in findings for edit in finding.edits)
-    rendered = False
+    rendering, rendered = None, False
     if case.render and subject.drawn:
         try:
             rendering = case.render(changes)
@@ -101,12 +115,16 @@ def prove(subject: Subject, findings: Sequence[Finding], changes: Sequence[Chang
         doubt = say("proof.too_many", most=replicas.MOST)
     elif refused := foreseen.refusal(subject, after):
         doubt = say("proof.refused", said=refused)
-    elif not can_start(subject, after, nodes):
+    elif not can_roll_out(subject, after, nodes):
         doubt = say("proof.no_surge")
     elif quotas.findings(subject, after):
         doubt = say("proof.over_quota")
     elif disk := _shared_disk(subject, after, outcome):
         doubt = disk
+    elif held := subject.workload.below_partition(subject.workload.pending or subject.workload.pods):
+        doubt = say("proof.partition", pods=[pod.name for pod in held])
+    elif harm := bystanders.harm(subject, after, rendering):
+        doubt = harm
     return Proof(doubt is None, say("proof.placed", rendered=rendered, doubt=doubt, **facts), rendered)
 
 

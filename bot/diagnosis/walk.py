@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from bot.diagnosis import (
     ahead,
+    creation,
     drift,
     kueue,
     placement,
@@ -57,6 +58,8 @@ def walk(subject: Subject) -> Outcome:
     affected = affected or strays
     if state != "healthy" and any(f.edits for f in found) and not any(f.code == "quota-exceeded" for f in found):
         found += quotas.findings(subject, placement.edited(subject, found))
+    if any(f.edits for f in found) and not any(f.code == "create-rejected" for f in found):
+        found += creation.missing_objects(subject, "", after_sync=True)
     state = "wrong_node" if state == "healthy" and affected else state
     since = min((pod.created for pod in affected), default=uncreated.since(subject) if lacking else None)
     ready = sum(pod.ready for pod in workload.pods)

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from bot.diagnosis import names, pool_table, replicas, simulation, verify
 from bot.diagnosis.blockers import describe
 from bot.diagnosis.case import Subject
-from bot.diagnosis.pools import fences, is_pool_key, means_out_of_use, toleration_for
+from bot.diagnosis.pools import is_pool_key, means_out_of_use, toleration_for
 from bot.model import podspec, quantity
 from bot.model.diagnosis import Edit, Phrase, say
 from bot.model.question import WhatIf
@@ -21,8 +21,8 @@ def _nodes_named(subject: Subject, typed: str) -> tuple[str, list[str]]:
     pools, typed = subject.pools, typed.lower()
     if typed in subject.snapshot.nodes:
         return typed, [typed]
-    if pool := next((label for label in pools.members if names.stem(label.value) == names.stem(typed)), None):
-        return pool.value, pools.members[pool]
+    if pool := next((label for label in pools.members if names.stem(label.name) == names.stem(typed)), None):
+        return pool.name, pools.members[pool]
     partial = [name for name in subject.snapshot.nodes if typed in name]
     return (partial[0], partial) if len(partial) == 1 else (typed, [])
 
@@ -89,10 +89,10 @@ class _Trial:
     def tolerate(self) -> Phrase | None:
         if not self.wish.tolerate:
             return None
-        word = self.wish.tolerate.lower()
-        matching = sorted(t for t in self.subject.pools.taints if t.repels and word in str(t).lower())
+        word, pools = self.wish.tolerate.lower(), self.subject.pools
+        matching = sorted(t for t in pools.taints if t.repels and word in str(t).lower())
         exact = [t for t in matching if word in (t.value.lower(), f"{t.key}={t.value}".lower())]
-        self.tolerated = [t for t in fences(exact or matching) if not means_out_of_use(t)]
+        self.tolerated = [t for t in exact or matching if pools.code_of(t) == "taint" and not means_out_of_use(t)]
         if not self.tolerated:
             return say("inquiry.no_such_taint", word=self.wish.tolerate, states=[str(t) for t in matching])
         self.said.append(say("inquiry.with_toleration", taints=[str(t) for t in self.tolerated]))

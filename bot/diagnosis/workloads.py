@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
 
+from bot.diagnosis.keys import is_within
 from bot.model.objects import Owner, Pod, Resource
-from bot.model.raw import mapping
+from bot.model.raw import Raw, dig, items, mapping
 from bot.model.snapshot import Snapshot
 
 CONTROLLERS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout", "ReplicaSet")
@@ -50,8 +51,22 @@ class Workload(Struct, frozen=True):
     def placed(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.node]
 
+    @property
+    def lacking(self) -> int:
+        """The replicas that have no node and will not get one from a pod that is leaving."""
+        return max(0, self.desired - len(self.placed) - len(self.leaving))
+
+    def below_partition(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Those that a StatefulSet makes again from its old template."""
+        partition = _number(dig(self.resource.spec, "updateStrategy", "rollingUpdate", "partition"), 0)
+        first = _number(dig(self.resource.spec, "ordinals", "start"), 0)
+        ordinals = ((pod, pod.name.rpartition("-")[2]) for pod in pods if partition)
+        return [pod for pod, ordinal in ordinals if ordinal.isdecimal() and int(ordinal) < first + partition]
+
     def is_current(self, pod: Pod) -> bool:
         """Whether the pod was made from the template that the controller has now."""
+        if self.resource.spec.get("paused") and pod.raw and not _has_template(pod.raw, self.resource):
+            return False  # a paused Deployment makes no ReplicaSet for its new template
         if self.replica_sets and pod.owner and pod.owner.kind == "ReplicaSet":
             return pod.owner.name == self.replica_sets[0].name
         if self.kind == "Deployment" and self.pods:  # its ReplicaSets were not read
@@ -61,6 +76,13 @@ class Workload(Struct, frozen=True):
         if self.kind == "DaemonSet" and (latest := self.resource.annotations.get(_DAEMON_GENERATION)):
             return pod.labels.get("pod-template-generation", latest) == latest
         return True
+
+
+def _has_template(pod: Raw, controller: Resource) -> bool:
+    wanted, spec = mapping(controller.spec, "template", "spec"), mapping(pod, "spec")
+    containers = [{key: c.get(key) for key in ("name", "resources")} for c in items(wanted, "containers")]
+    rest = {"containers": containers} | {key: wanted.get(key) for key in ("tolerations", "affinity")}
+    return mapping(wanted, "nodeSelector") == mapping(spec, "nodeSelector") and is_within(rest, spec)
 
 
 def _number(value: Any, default: int = 1) -> int:

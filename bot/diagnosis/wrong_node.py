@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from bot.diagnosis import empty_pools, inference, intent, placement, replicas, spread, taints
+from bot.diagnosis.blueprint import blueprint
 from bot.diagnosis.case import Subject
 from bot.diagnosis.intent import Aim
 from bot.diagnosis.pools import SHARED_TRAITS, Label, is_pool_key
@@ -143,17 +144,19 @@ def _preferred(subject: Subject, pod: Pod, running: list[Pod]) -> Aim | None:
     if not nodes and subject.case.question.question != "wrong_node":
         return None
     phrase = say("wrong_node.preference", pool=None, empty=not nodes, **facts)
-    return Aim(nodes, [Finding("preference-only", phrase, 3, source, options=tuple(label.value for label in labels))])
+    return Aim(nodes, [Finding("preference-only", phrase, 3, source, options=tuple(label.name for label in labels))])
 
 
 def _absent(subject: Subject, pod: Pod, running: list[Pod], asked: bool) -> Aim | None:
     """Unasked, only a toleration for exactly one pool shows that the pods were meant for it."""
     tolerated = inference.tolerated_pools(subject, pod.spec.tolerations)
-    if not asked and (pod.is_daemon or len(tolerated) != 1):
+    if not asked and (len(tolerated) != 1 or _is_for_daemons(subject, tolerated[0])):
         return None
     guess = inference.infer(subject, pod.spec.tolerations)
     if guess.pool is None and not tolerated and any(not r.key.endswith("/os") for r in intent.requirements(pod.spec)):
         return None  # the pods say where they belong in other terms, and are there
+    if guess.pool and _shuns(subject, pod, guess.pool):
+        return None
     subject.decide("pool", pool=guess.pool, reasons=guess.reasons)
     source = subject.keys.beside("nodeSelector", "tolerations")
     facts = _facts(subject, running) | {"pool": guess.pool, "reasons": guess.reasons, "options": guess.options}
@@ -163,3 +166,18 @@ def _absent(subject: Subject, pod: Pod, running: list[Pod], asked: bool) -> Aim 
         )
     edits, nodes = _selecting(subject, guess.pool)
     return Aim(nodes, [Finding("selector-absent", say("wrong_node.absent", **facts), 1, source, edits, intent.FIELDS)])
+
+
+def _is_for_daemons(subject: Subject, pool: Label) -> bool:
+    """A DaemonSet tolerates a pool to run there too, and a chart often gives all its workloads the same list."""
+    daemons = (w for w in subject.case.workloads if w.kind == "DaemonSet")
+    specs = (podspec.pod_spec(blueprint(daemon.resource).spec) for daemon in daemons)
+    return subject.workload.kind == "DaemonSet" or any(
+        not intent.selects_a_pool(spec) and pool in inference.tolerated_pools(subject, spec.tolerations)
+        for spec in specs
+    )
+
+
+def _shuns(subject: Subject, pod: Pod, pool: Label) -> bool:
+    nodes = [subject.snapshot.nodes[name].node for name in subject.pools.members.get(pool, ())]
+    return bool(nodes) and all(node_affinity.unmet(pod.spec, node) for node in nodes)

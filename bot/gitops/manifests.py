@@ -10,7 +10,7 @@ from bot.gitops.values import read_document
 from bot.model.raw import Raw, dig, items, mapping, walk
 
 POD_FIELDS = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName")
-NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount", "RuntimeClass")
+NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount", "RuntimeClass", "PriorityClass")
 # Most of a large chart's output, and never a workload.
 _SKIPPED = re.compile(
     r"CustomResourceDefinition|(Cluster)?Role(Binding)?|Service(Monitor)?|PrometheusRule|PodMonitor|Ingress"

@@ -121,3 +121,41 @@ def test_a_refusal_is_seen_after_its_events_have_expired(world):
     world.add("ResourceQuota", "roomy", "app", spec={"hard": {"limits.memory": "8Gi"}})
     answer = world.ask()
     assert (answer.codes, answer.changes) == (["create-rejected"], {"resources.limits.memory": "128Mi"})
+
+
+@pytest.mark.parametrize(("memory", "code"), [("700Gi", "request-too-large"), ("1Gi", "unit-typo")])
+def test_a_hundred_cores_are_meant_beside_memory_to_match(world, memory, code):
+    for node in world.pool("ml", cpu="96"):
+        node["status"]["allocatable"]["memory"] = "1100Gi"
+    world.release(on("ml") | {"resources": {"requests": {"cpu": "100", "memory": memory}}})
+    assert world.ask().codes == [code]
+
+
+def test_a_request_raised_on_admission_is_not_blamed_on_the_values_line(world):
+    world.pool("web")
+    (pod,) = world.release(on("web"))
+    pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "6"
+    (cause,) = world.ask().report.causes
+    assert (cause.code, cause.source) == ("request-too-large", None)
+
+
+def test_a_pod_level_request_is_not_blamed_on_a_container(world):
+    world.pool("web")
+    world.release(on("web"), live=spec_of(on("web")) | {"resources": {"requests": {"cpu": "6"}}})
+    assert world.ask().report.causes[0].summary.startswith("Its pod-level request makes the pod ask for `6`")
+
+
+def test_with_two_shapes_of_node_the_figures_are_of_one(world):
+    compute, memory = world.pool("web")
+    compute["status"]["allocatable"] |= {"cpu": "16", "memory": "8Gi"}
+    memory["status"]["allocatable"] |= {"cpu": "4", "memory": "64Gi"}
+    world.release(on("web") | {"resources": {"requests": {"cpu": "8", "memory": "32Gi"}}})
+    assert "`memory` request to `8Gi` or less" in world.ask().step.summary
+
+
+def test_the_request_that_has_room_allows_for_a_nominated_pod(world):
+    world.pool("web", "a")
+    world.release(on("web", "3"))
+    urgent = world.pod("urgent", spec_of(on("web", "3")) | {"priority": 10}, namespace="other")
+    urgent["status"]["nominatedNodeName"] = "web-0"
+    assert "request that has room is `1`" in world.ask().step.summary

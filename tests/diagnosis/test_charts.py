@@ -1,5 +1,6 @@
 """The chain from values through a real render to the pods, on small charts shaped like public ones."""
 
+import json
 import os
 
 import pytest
@@ -147,3 +148,49 @@ def test_the_guilty_line_has_its_commit_and_permalink(world, charted):
     source = world.ask().report.causes[0].source
     assert (source.commit.sha, source.commit.subject) == (guilty, "Change the values")
     assert source.url == f"https://github.com/example/gitops/blob/{git(root, 'rev-parse', 'HEAD')}/{source.file}#L3"
+
+
+def reading(selector, affinity="{}"):
+    """A Deployment whose selector and affinity are these expressions."""
+    placed = f"nodeSelector: {selector}\n      affinity: {affinity}"
+    return workload("Deployment", "app", ".Values").replace("nodeSelector: {{ toJson .Values.nodeSelector }}", placed)
+
+
+def test_a_selector_written_as_text_is_traced_to_its_line(world, charted):
+    chart(charted, "app", EMPTY | {"nodeSelector": ""}, reading("{{ tpl .Values.nodeSelector . | nindent 8 }}"))
+    values = on("web") | {"nodeSelector": "dedicated: Web"}
+    world.release(values, live=spec_of(values | {"nodeSelector": {"dedicated": "Web"}}))
+    answer = world.ask()
+    assert (answer.report.causes[0].source.line, answer.changes) == (2, {})
+    assert "must be edited by hand" in answer.step.proof
+
+
+def test_a_global_selector_that_is_merged_in_is_traced_to_its_line(world, charted):
+    merged = "{{ toJson (merge (deepCopy .Values.nodeSelector) .Values.global.nodeSelector) }}"
+    chart(charted, "app", EMPTY | {"global": {"nodeSelector": {}}}, reading(merged))
+    foreign = {"cloud.google.com/compute-class": "web-cc"}
+    live = spec_of(on("web") | {"nodeSelector": {"dedicated": "web", **foreign}})
+    world.release({"global": {"nodeSelector": foreign}} | on("web"), live=live)
+    answer = world.ask()
+    assert (answer.report.causes[0].source.line, answer.verified) == (4, False)
+
+
+def test_an_affinity_preset_is_traced_to_its_line(world, charted):
+    term = {"matchExpressions": [{"key": "dedicated", "operator": "In", "values": ["Web"]}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+    preset = json.dumps(affinity).replace('["Web"]', "{{ toJson .Values.nodeAffinityPreset.values }} ")
+    chart(charted, "app", EMPTY, reading("{}", preset))
+    values = {"nodeAffinityPreset": {"values": ["Web"]}, "tolerations": [tolerate("web")]}
+    world.release(values, live=spec_of(values | {"affinity": affinity}))
+    assert world.ask().report.causes[0].source.line == 4
+
+
+@pytest.mark.parametrize(("agents", "verified"), [(".Values", False), (".Values.agent", True)])
+def test_the_render_shows_whether_a_fix_reaches_a_daemonset(world, charted, agents, verified):
+    templates = workload("Deployment", "app", ".Values"), workload("DaemonSet", "agent", agents)
+    chart(charted, "app", EMPTY | {"agent": dict(EMPTY)}, *templates)
+    world.pool("default", labels={}, fenced=False)
+    world.release({}, ["default-0"])
+    second(world, "DaemonSet", "agent", "default-1")
+    answer = world.ask("wrong_node", pool="web")
+    assert (answer.layer, answer.step.rendered, answer.verified) == (1, True, verified)

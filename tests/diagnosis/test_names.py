@@ -16,6 +16,13 @@ from bot.diagnosis import names
         ("cpu", "gpu", False),
         ("cpu-pool", "gpu-pool", False),
         ("db-prd", "db-stg", False),
+        ("pd-sdd", "pd-ssd", True),
+        ("highcup", "highcpu", True),
+        ("highgpu", "highcpu", False),
+        ("standard-rwx", "standard-rwo", False),
+        ("gp3-encrypted", "gp3-unencrypted", False),
+        ("secure-runners", "insecure-runners", False),
+        ("mem-large", "mem-xlarge", False),
     ],
 )
 def test_what_counts_as_a_typo(typed, name, typo):

@@ -198,3 +198,81 @@ def test_an_encrypted_selector_is_neither_drift_nor_rewritten(world):
     answer = world.ask()
     assert (answer.codes, answer.changes) == (["node-selector"], {})
     assert "abc=" not in answer.text
+
+
+@pytest.mark.parametrize(("key", "operator"), [("capacity", "NotIn"), ("dedicated", "NotIn"), ("generation", "Gt")])
+def test_an_exclusion_is_never_rewritten_into_its_opposite(world, key, operator):
+    world.pool("general", fenced=False, labels={key: "5"})
+    world.release({"affinity": required({"key": key, "operator": operator, "values": ["5"]})})
+    answer = world.ask()
+    assert (answer.codes, answer.layer, answer.changes) == (["node-selector"], 3, {})
+
+
+def test_the_requirement_in_doubt_is_the_one_that_the_pool_does_not_meet(world):
+    world.pool("general", fenced=False, labels={})
+    world.pool("web", labels={"dedicated": "web", "lifecycle": "spot"})
+    world.release(on("web", affinity=required({"key": "lifecycle", "operator": "NotIn", "values": ["spot"]})))
+    assert "whether `lifecycle NotIn (spot)` is a mistake" in world.ask().step.summary
+
+
+@pytest.mark.parametrize(
+    ("asked", "present"),
+    [("tenant-a", "tenant-b"), ("inference-gpu-cc", "inference-cpu"), ("runners-trusted", "runners-untrusted")],
+)
+def test_a_pool_with_another_meaning_is_no_typo(world, asked, present):
+    world.pool(present)
+    world.release(on(asked))
+    answer = world.ask()
+    assert (answer.layer, answer.changes) == (3, {})
+
+
+@pytest.mark.parametrize(
+    ("selector", "layer"), [({"gpu": "true"}, 3), ({"dedicated": "batch"}, 1), ({"batch": "ture"}, 1)]
+)
+def test_a_pool_labelled_true_is_named_by_its_key(world, selector, layer):
+    world.pool("general", fenced=False, labels={})
+    world.pool("n", fenced=False, labels={"batch": "true"})
+    world.release({"nodeSelector": selector})
+    answer = world.ask()
+    assert (answer.layer, answer.changes) == (layer, {"nodeSelector": {"batch": "true"}} if layer == 1 else {})
+    assert "batch" in [pool.name for pool in answer.report.pools]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "fence", "layer"),
+    [
+        (ZONE, "c", taint("dedicated", "payments"), 3),
+        ("kubernetes.io/arch", "arm64", taint("dedicated", "payments"), 3),
+        ("karpenter.sh/capacity-type", "on-demand", taint("spot", "true"), 3),
+        ("karpenter.sh/capacity-type", "spot", taint("spot", "true"), 1),
+        ("kubernetes.io/arch", "arm64", taint("kubernetes.io/arch", "arm64"), 1),
+        ("cloud.google.com/gke-accelerator", "nvidia-l4", taint("nvidia.com/gpu", "present"), 1),
+        ("kubernetes.io/hostname", "payments-0", taint("dedicated", "payments"), 1),
+    ],
+)
+def test_selecting_a_trait_calls_only_for_that_traits_taint(world, key, value, fence, layer):
+    world.pool("general", fenced=False, labels={})
+    world.pool("payments", "c", fenced=False, labels={"dedicated": "payments", key: value}, taints=[fence])
+    world.release({"nodeSelector": {key: value}})
+    answer = world.ask()
+    assert (answer.codes, answer.layer, answer.verified) == (["taint"], layer, layer == 1)
+
+
+@pytest.mark.parametrize(
+    ("fence", "layer"),
+    [(taint("nvidia.com/gpu-xid-error", "79"), 2), (taint("moving", "to-v2"), 3), (taint("dedicated", "work"), 1)],
+)
+def test_a_taint_that_came_after_the_releases_own_pod_is_tolerated_only_if_it_names_the_pool(world, fence, layer):
+    world.pool("work", fenced=False, taints=[fence])
+    world.release({"nodeSelector": {"dedicated": "work"}}, ["work-0", None])
+    answer = world.ask()
+    assert (answer.codes, answer.layer, bool(answer.changes)) == (["taint"], layer, layer == 1)
+
+
+def test_a_startup_taint_that_a_node_pool_declares_is_not_tolerated(world):
+    boot = taint("example.com/warmup")
+    world.pool("burst", fenced=False, labels={"dedicated": "burst"}, taints=[boot])
+    world.add("NodePool", "burst", spec={"template": {"spec": {"startupTaints": [boot]}}})
+    world.release({"nodeSelector": {"dedicated": "burst"}})
+    answer = world.ask()
+    assert (answer.codes, answer.changes) == (["startup-taint"], {})

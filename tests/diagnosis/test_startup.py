@@ -116,3 +116,25 @@ def test_a_rollout_that_waits_for_its_own_read_write_once_disk(world):
     answer = world.ask()
     assert (answer.codes, answer.changes) == (["rollout-deadlock"], {"strategy.type": "Recreate"})
     assert "downtime: no replica serves" in answer.step.summary
+
+
+@pytest.mark.parametrize(
+    ("age", "codes"), [(70, ["configmap-missing", "secret-missing"]), (900, ["configmap-missing"])]
+)
+def test_each_absent_mount_is_named_while_its_warning_is_repeated(world, age, codes):
+    pod = bound(world)
+    for what, seconds in (('configmap "settings"', 60), ('secret "tls"', age)):
+        world.event(
+            pod, "FailedMount", f'MountVolume.SetUp failed for volume "v" : {what} not found', seconds, "kubelet"
+        )
+    assert world.ask().codes == codes
+
+
+def test_an_image_for_another_platform_is_no_missing_tag(world):
+    bound(world, waiting("ErrImagePull", 'failed to pull image "app:1": no match for platform in manifest: not found'))
+    assert world.ask().step.summary.startswith("The tag exists, but not for the platform of `web-0`")
+
+
+def test_a_failed_mount_without_a_claim_is_not_said_to_hold_data(world):
+    world.event(bound(world), "FailedMount", 'volume "config" : failed to sync configmap cache', source="kubelet")
+    assert world.ask().step.summary.startswith("Check the volume that the message names")

@@ -76,3 +76,22 @@ def test_argo_cd_waiting_for_a_claim_that_waits_for_a_pod(world):
     answer = world.ask("pvc")
     assert (answer.state, answer.codes, answer.layer) == ("pvc_pending", ["sync-blocked"], 2)
     assert "Another click on Sync will not help" in answer.step.summary
+
+
+def test_a_deleted_class_is_missing_though_volumes_that_it_made_remain(world):
+    world.release(with_storage(world))
+    claim(world, storage_class="fast")
+    made = {"pv.kubernetes.io/provisioned-by": "ebs.csi.aws.com"}
+    spec = {"capacity": {"storage": "1Gi"}, "storageClassName": "fast", "claimRef": {"namespace": "x", "name": "old"}}
+    world.add("PersistentVolume", "old", annotations=made, spec=spec, status={"phase": "Bound"})
+    assert world.ask().codes == ["storage-class-missing"]
+
+
+def test_a_driver_that_is_absent_behind_another_fault_is_noted(world):
+    values = with_storage(world) | {"tolerations": []}
+    claim(world)
+    world.release(values)
+    assert "is not registered" not in world.ask().text
+    world.items = [item for item in world.items if item["kind"] != "CSIDriver"]
+    answer = world.ask()
+    assert (answer.codes, "`ebs.csi.aws.com` of class `ssd` is not registered" in answer.text) == (["taint"], True)

@@ -222,3 +222,29 @@ def test_a_label_that_yaml_would_read_as_a_boolean_is_quoted(world):
     world.pool("web", labels={"dedicated": "web", "ssd": "true"})
     world.release(on("web") | {"nodeSelector": {"dedicated": "web", "ssd": "True"}})
     assert 'with `ssd: "true"`' in world.ask().step.summary
+
+
+@pytest.mark.parametrize("field", ["serviceAccountName", "priorityClassName"])
+def test_a_fix_whose_new_pods_name_something_deleted_since_is_not_verified(world, field):
+    world.pool("web")
+    values = untolerating("web") | {field: "gone"}
+    world.release(values, live=spec_of(values) | {field: "gone"})
+    answer = world.ask()
+    assert (answer.codes, answer.verified) == (["taint", "create-rejected"], False)
+
+
+def test_room_that_is_quoted_without_the_previous_revision_says_so(world):
+    world.fill(world.pool("web")[:1], "1")
+    previous_revision(world, on("web", "2500m"), ["web-0", "web-1"])
+    world.release(on("web", "3500m"), [None, None])
+    assert "with its present pods gone, is `3`" in world.ask().text
+
+
+def test_a_pod_that_is_leaving_is_no_deadlock(world):
+    world.pool("web", "abcd")
+    previous_revision(world, on("web", "3"), ["web-0", "web-1", "web-2", "web-3"])
+    leaving = world.items[-1]["metadata"]
+    world.release(on("web", "3"), [None, None])
+    world.controller["spec"]["replicas"] = 4
+    leaving["deletionTimestamp"] = ago(-20)
+    assert world.ask().codes == []

@@ -54,3 +54,12 @@ def test_a_release_on_its_pool_is_healthy_when_asked_about_its_node(world):
     answer = world.ask("wrong_node")
     assert (answer.state, answer.step) == ("healthy", None)
     assert list(answer.marks.values()) == ["pass", "pass", "pass", "pass", "unset", "unset"]
+
+
+def test_a_pod_that_shuns_a_pool_that_it_tolerates_is_not_misplaced(world):
+    world.pool("general", fenced=False, labels={})
+    world.pool("db")
+    term = {"matchExpressions": [{"key": "dedicated", "operator": "NotIn", "values": ["db"]}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+    world.release({"tolerations": [tolerate("db")], "affinity": affinity}, ["general-0"])
+    assert world.ask().state == "healthy"
