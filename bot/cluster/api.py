@@ -28,6 +28,7 @@ PATIENCE = 6.5  # seconds without progress
 PROGRESS_BYTES = 16 << 10  # a trickle slower than this for each PATIENCE is no progress
 MAX_REPLY_BYTES = 512 << 20
 PEEK_BYTES = 2048
+RETRY_CREDENTIALS_SECONDS = 5  # each kind's watch would otherwise run a failing plugin for itself
 _REFUSALS = {401: "the credentials were refused (401 Unauthorized)", 403: "forbidden", 404: "not found (404)"}
 
 
@@ -44,6 +45,7 @@ class Api:
         self._context = context
         self._access: Access | None = None
         self._renewal: asyncio.Task[Access] | None = None
+        self._refused: tuple[str, float] | None = None  # why there are no credentials, and when to try again
         self._session: aiohttp.ClientSession | None = None
         self._skew = 0.0
         self.progressed = 0.0  # when, by the monotonic clock, a list last made progress
@@ -118,14 +120,20 @@ class Api:
             raise ApiError(_reason(error)) from None
 
     async def _renew(self) -> Access:
-        async with asyncio.timeout(60):
-            self._access = await credentials.access(await asyncio.to_thread(self._context))
+        try:
+            async with asyncio.timeout(60):
+                self._access = await credentials.access(await asyncio.to_thread(self._context))
+        except UnreachableError as error:
+            self._refused = str(error), time.monotonic() + RETRY_CREDENTIALS_SECONDS
+            raise
         return self._access
 
     async def _credentials(self) -> Access:
         """Requests share one renewal, which outlives any one of them: a slow plugin then serves the next."""
         if self._access and time.monotonic() < self._access.renew_at:
             return self._access
+        if self._refused and time.monotonic() < self._refused[1]:
+            raise UnreachableError(self._refused[0])
         if not self._renewal or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew())
             self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import math
 import random
 import time
 from collections.abc import Callable
@@ -23,6 +24,10 @@ log = logging.getLogger(__name__)
 LIST_PATIENCE = 70.0  # nobody waits for this list, and the server gives up after 60 s
 LONGEST_BACKOFF = 15.0
 RECHECK_SECONDS = 60.0  # for a kind that is forbidden or not installed
+# A connection can die without a sign. Asking the server to end each watch bounds how long that goes unseen.
+WATCH_SECONDS = 90
+LEASE_WATCH_SECONDS = 15  # well before a lease that is only unheard of would look lapsed
+OVERDUE_SECONDS = 10
 
 
 class _Metadata(Struct, gc=False):
@@ -143,14 +148,13 @@ class Feed:
         self.applying = False
 
     async def _watch(self, position: listing.Listed, fresh: bool) -> None:
-        # A connection can die without a sign; asking the server to end it bounds how long that goes unseen.
-        seconds = int((90 if self.kind in VITAL else 480) * _jitter())
+        seconds = math.ceil((LEASE_WATCH_SECONDS if self.kind == "Lease" else WATCH_SECONDS) * _jitter())
         query = self.collection.query | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         query["resourceVersion"] = position.resource_version
         path, heard = self.collection.path(position.api_version), time.monotonic()
         catching_up = None
         try:
-            async with contextlib.aclosing(self.api.lines(path, query, seconds + 10)) as batches:
+            async with contextlib.aclosing(self.api.lines(path, query, seconds + OVERDUE_SECONDS)) as batches:
                 async for lines in batches:
                     if not catching_up:  # an accepted watch may yet turn out to have expired
                         catching_up = asyncio.get_running_loop().call_later(0 if fresh else 0.5, self._caught_up)
@@ -163,6 +167,7 @@ class Feed:
         except ApiError as error:
             if str(error).startswith("timed out"):
                 self.lost = self.lost or heard
+                self._position = self._position if self.kind in VITAL else None  # those are too many to list again
             raise
         finally:
             if catching_up:

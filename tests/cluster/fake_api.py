@@ -122,12 +122,9 @@ class FakeApi:
             return stream
         self.watches[plural][stream] = namespace, ended
         try:
-            while not ended.is_set():
-                await stream.write(
-                    b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}\n' % self.version
-                )
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(ended.wait(), 30)
+            await stream.write(b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}\n' % self.version)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), int(request.query.get("timeoutSeconds", 1800)))
         finally:
             self.watches[plural].pop(stream, None)
         return stream

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from bot.cluster import api as transport
 from bot.cluster import cache, feed
@@ -129,3 +130,26 @@ async def test_one_dead_cluster_affects_no_other(connect, tmp_path):
     assert clusters.ages() == {"dead": None, "broken": None, "lab": 0}
     with pytest.raises(UnreachableError, match="connection refused"):
         await clusters.source("dead").snapshot()
+
+
+async def test_a_lease_watch_that_dies_silently_is_noticed_and_made_good(api, connect, monkeypatch):
+    def lease(holder):
+        return thing("Lease", "kube-scheduler", "kube-system", spec={"holderIdentity": holder})
+
+    def holder(snapshot):
+        found = snapshot.get("Lease", "kube-scheduler", "kube-system")
+        return found and found.spec["holderIdentity"]
+
+    async def accepts_and_falls_silent(request):
+        if request.path.endswith("/leases") and "watch" in request.query:
+            await web.StreamResponse().prepare(request)
+            await asyncio.Event().wait()
+
+    api.fault = accepts_and_falls_silent
+    monkeypatch.setattr(feed, "LEASE_WATCH_SECONDS", 0.5)
+    monkeypatch.setattr(feed, "OVERDUE_SECONDS", 0.2)
+    api.add(lease("before"))
+    clusters = await warmed(connect(watch=True))
+    api.add(lease("after"))  # no watch hears of it
+    await seen(clusters, lambda snapshot: holder(snapshot) == "after")
+    assert lists(api, "pods") == 1

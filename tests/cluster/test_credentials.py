@@ -73,3 +73,15 @@ async def test_in_a_pod(monkeypatch, tmp_path):
     with pytest.raises(UnreachableError, match="this is not a pod"):
         await clusters.source("here").snapshot()
     await clusters.close()
+
+
+async def test_a_plugin_that_has_just_failed_is_not_run_for_each_request(connect, tmp_path, monkeypatch):
+    runs = tmp_path / "runs"
+    failing = plugin(f"open({str(runs)!r}, 'a').write('x'); raise SystemExit('log in again')")
+    for seconds, expected in ((600, "x"), (0, "xxx")):
+        monkeypatch.setattr("bot.cluster.api.RETRY_CREDENTIALS_SECONDS", seconds)
+        source = connect(user=failing).source("lab")
+        for _ in range(2):
+            with pytest.raises(UnreachableError, match="log in again"):
+                await source.probe()
+        assert runs.read_text() == expected
