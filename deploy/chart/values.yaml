@@ -15,7 +15,7 @@ database: sqlite
 replicas: 1
 persistence:
   size: 1Gi
-  storageClass: ""
+  storageClass: ""  # default: the cluster's; "-" for none
 
 # Serve only these clusters, and leave the others to other installations that share the database.
 clusters: []

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bot.config.load import load
 from bot.model.question import Catalogue
@@ -76,3 +77,16 @@ def test_the_bot_reads_what_the_alertmanager_template_prints(tmp_path):
     done = helm("template", tmp_path, "--set-json", f"Alerts={json.dumps(alerts)}")
     got = parse_alert(json.loads(done.stdout.partition("text: ")[2]), Catalogue({"supply": ("redis",)}))
     assert (got.release, got.cluster, got.namespace, got.pod) == ("redis", "supply", "cache", "redis-0")
+
+
+def test_values_that_look_like_numbers_stay_text(tmp_path):
+    (tmp_path / "values.yaml").write_text('image: {tag: 20261225}\npersistence: {storageClass: "-"}\n')
+    done = helm("template", "2026", DEPLOY / "chart", "-n", "42", *REQUIRED, "-f", tmp_path / "values.yaml")
+    made = {manifest["kind"]: manifest for manifest in yaml.safe_load_all(done.stdout)}
+    pod = made["Deployment"]["spec"]["template"]["spec"]
+    assert (pod["containers"][0]["image"], pod["serviceAccountName"]) == (
+        "registry.example.com/whypending:20261225",
+        "2026",
+    )
+    assert made["Deployment"]["metadata"]["namespace"] == "42"
+    assert made["PersistentVolumeClaim"]["spec"]["storageClassName"] == ""

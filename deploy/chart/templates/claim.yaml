@@ -8,7 +8,7 @@ metadata:
 spec:
   accessModes: [ReadWriteOnce]
   {{- with .Values.persistence.storageClass }}
-  storageClassName: {{ . }}
+  storageClassName: {{ if eq (toString .) "-" }}""{{ else }}{{ quote . }}{{ end }}
   {{- end }}
   resources:
     requests:

@@ -21,7 +21,7 @@ spec:
         checksum/config: {{ toYaml .Values.config | sha256sum }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
+      serviceAccountName: {{ .Release.Name | quote }}
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -41,7 +41,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: whypending
-          image: {{ required "image.repository is required" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+          image: {{ include "whypending.image" . | quote }}
           envFrom:
             - secretRef: {name: {{ .Values.existingSecret | quote }}}
           env:
@@ -86,12 +86,12 @@ spec:
             {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
-        - {name: config, configMap: {name: {{ .Release.Name }}}}
+        - {name: config, configMap: {name: {{ .Release.Name | quote }}}}
         - {name: tmp, emptyDir: {}}
         {{- if $sqlite }}
-        - {name: data, persistentVolumeClaim: {claimName: {{ .Release.Name }}}}
+        - {name: data, persistentVolumeClaim: {claimName: {{ .Release.Name | quote }}}}
         {{- end }}
         {{- with .Values.kubeconfigSecret }}
-        - {name: kubeconfig, secret: {secretName: {{ . }}}}
+        - {name: kubeconfig, secret: {secretName: {{ quote . }}}}
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
