@@ -9,22 +9,34 @@ HIDDEN = "[redacted]"
 LABEL_MAPS = frozenset({"labels", "podLabels", "matchLabels", "nodeSelector", "nodeLabels"})
 
 _SECRET_WORD = r"password|passwd|pwd|token|api[_-]?key|access[_-]?key|private[_-]?key|secret[_-]?key|client[_-]?secret"
+_VALUE = r"(?:\\?\"[^\"]*\"|'[^']*'|[^\s&,;\"'`]+)"
 _PATTERNS = [
     (re.compile(r"(?<=://)[^/\s]{1,2048}(?=@)"), HIDDEN),
+    (re.compile(r"(?:(?<=http:/)|(?<=https:/))[^/\s]{1,2048}(?=@)"), HIDDEN),  # a URL that was taken for a path
+    # A password may hold a slash. A port does not go on to an `@`, but for an image's digest.
+    (re.compile(r"(?<=://)[^/\s:@]{0,256}:(?!\d{1,5}/)[^\s@]{1,2048}(?=@(?!sha\d))"), HIDDEN),
+    (re.compile(r"(?<=:)[^\s:@]{1,256}(?=@(?:tcp|unix)\()"), HIDDEN),
+    (re.compile(r"(?i)(authorization\\?[\"']?[:=] ?\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{4,}"), rf"\1{HIDDEN}"),
+    # An admission error may quote a container, as Go or as JSON, with its env values.
+    (re.compile(r"(EnvVar\{Name: ?[^,]{1,256}, ?Value: ?).*?(?=, ?ValueFrom|\Z)", re.S), rf"\1{HIDDEN}"),
+    (
+        re.compile(r'(\\?"name\\?": ?\\?"[^"]{1,256}", ?\\?"value\\?": ?)(\\?").*?(?:(?<!\\)\2|\Z)', re.S),
+        rf"\1{HIDDEN}",
+    ),
     (re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,30}KEY-----|\Z)", re.S), HIDDEN),
     (re.compile(r"\b(Bearer|Basic) (?=[\w.~+/=-]{0,64}[0-9A-Z=_])[\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),
     (
         re.compile(
-            rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|\bsig)=|(?:{_SECRET_WORD})\\?[\"']: ?"
-            r"|(?:password|passwd|api[_-]?key|secret[_-]?key|client[_-]?secret): )"
-            r"(?:\\?\"[^\"]*\"|'[^']*'|[^\s&,;\"'`]+)"
+            rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig)(?:=| = )"
+            rf"|(?:{_SECRET_WORD}|[\"']secret|[\"']auth)\\?[\"']: ?|--(?:password|token|api-key) "
+            rf"|(?:password|passwd|(?:api|secret|access)[_-]?key|client[_-]?secret): ){_VALUE}"
         ),
         rf"\1{HIDDEN}",
     ),
     (re.compile(r"(?i)(token: )(?=[\w.~+/=-]{0,64}\d)[\w.~+/=-]{8,}"), rf"\1{HIDDEN}"),
     (
         re.compile(
-            r"\b(?:xox[a-z]-[\w-]{8,}|xapp-[\w-]{8,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
+            r"\b(?:xox[a-z]-[\w-]{8,}|xapp-[\w-]{8,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hv[sb]\.[\w-]{12,}"
             r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
         ),
         HIDDEN,

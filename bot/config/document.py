@@ -1,10 +1,12 @@
 """YAML nodes to typed records, led by the schema: every fault has a line, and `version: 1.10` stays "1.10"."""
 
+import contextlib
 import re
 import warnings
 from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
+import yaml  # type: ignore[import-untyped, unused-ignore]
 from msgspec import inspect
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -27,10 +29,23 @@ class Document:
         self.file = file
         self.lines: dict[Key, int] = {}
         self._budget = MAX_NODES
+        self._measure(text)
         self._root = self._compose(text)
 
     def read(self, schema: type[T]) -> T:
         return cast(T, self._value(self._root, inspect.type_info(schema), ()))
+
+    def _measure(self, text: str) -> None:
+        """With libyaml, which is quick. The composer is not, but words a fault of syntax better."""
+        depth = count = 0
+        with contextlib.suppress(yaml.YAMLError, UnicodeError):
+            for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                count += isinstance(event, yaml.NodeEvent)
+                if depth > MAX_DEPTH:
+                    raise InputError(f"nested more than {MAX_DEPTH} levels deep", self.file, event.start_mark.line + 1)
+                if count > 2 * MAX_NODES:  # a key and its value are one
+                    raise InputError(f"more than {MAX_NODES} values", self.file, event.start_mark.line + 1)
 
     def _compose(self, text: str) -> Node:
         try:
@@ -148,5 +163,5 @@ def _is_null(node: Node) -> bool:
 
 def _describe(node: Node) -> str:
     if isinstance(node, ScalarNode):
-        return "nothing" if _is_null(node) else f"`{' '.join(node.value.split())[:60]}`"
+        return "nothing" if _is_null(node) else f"`{' '.join(redact.text(node.value).split())[:60]}`"
     return "a list" if isinstance(node, SequenceNode) else "a mapping"

@@ -96,12 +96,19 @@ def alias_bomb():
 
 
 LIMITS = {"aliases": alias_bomb(), "larger": "#" * (MAX_BYTES + 1), "nested": "a: " + "[" * 600}
+LIMITS["values$"] = "a: [" + "x," * 400_000 + "]"
 
 
 @pytest.mark.parametrize("cause", LIMITS)
 def test_limits(read, cause):
     with pytest.raises(InputError, match=cause):
         read(LIMITS[cause])
+
+
+def test_a_long_token_is_redacted_before_it_is_cut(read):
+    with pytest.raises(InputError, match="redacted") as raised:
+        read(f"repo: https://x-access-token:{'s3cr3t' * 20}@git.example/r")
+    assert "s3cr3t" not in str(raised.value)
 
 
 def test_a_missing_file(tmp_path):
