@@ -1,6 +1,7 @@
 """The checks of `whypending doctor` that do not involve Slack."""
 
 import asyncio
+import re
 import shutil
 import subprocess
 from typing import Literal
@@ -15,6 +16,7 @@ from bot.errors import InputError, UnreachableError
 from bot.model.question import Catalogue
 from bot.questions.clusters import Clusters
 from bot.report.blocks import Blocks
+from bot.report.templates import check_syntax
 from bot.store import database
 
 
@@ -27,6 +29,8 @@ class Check(Struct, frozen=True):
 
 def templates(config: Config) -> Check:
     try:
+        if config.report.templates:
+            check_syntax(config.report.templates)
         Blocks(config.report.templates).prepare()
     except InputError as error:
         return Check("templates", "fail", str(error), "Mend that line, or remove the file to use the bundled one.")
@@ -42,6 +46,8 @@ def helm(config: Config) -> Check:
         done = subprocess.run([program, "version", "--short"], capture_output=True, text=True, timeout=20, check=True)
     except (OSError, subprocess.SubprocessError) as error:
         return Check("helm", "fail", f"{program} does not run: {error}", remedy)
+    if not re.match(r"v?\d+\.\d", done.stdout):
+        return Check("helm", "fail", f"{program} prints no version of helm", remedy)
     return Check("helm", "ok", done.stdout.strip())
 
 

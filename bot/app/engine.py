@@ -3,15 +3,15 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Self, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
 from bot.app import inquiries, names
 from bot.app.investigation import Investigation
+from bot.app.thinkers import Thinkers
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
 from bot.diagnosis import premerge, tree, validity, whole_cluster
@@ -25,9 +25,7 @@ from bot.model.report import Detail, Report
 from bot.model.snapshot import Snapshot
 from bot.report.wording import Worded, wording
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
-THREADS = 4  # enough to overlap waits for helm and git; more would only starve the event loop of the interpreter
 
 
 def _release(checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | None) -> Release:
@@ -44,7 +42,7 @@ class Engine:
         self.repo = Repo(config.repo, working_tree=working_tree, expect_fixes=watch) if config.repo else None
         self.clusters = Clusters(config.clusters, watch=watch)
         self.words = wording(config.report.templates)
-        self._threads = ThreadPoolExecutor(THREADS, "diagnosis")
+        self._thinkers = Thinkers()
         self._running: dict[bytes, asyncio.Task[Report]] = {}
         self._refresher: asyncio.Task[None] | None = None
 
@@ -63,7 +61,7 @@ class Engine:
             with contextlib.suppress(asyncio.CancelledError, InputError):
                 await task
         await self.clusters.close()
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._thinkers.close()
 
     def read_from(self, clusters: dict[str, ClusterConfig]) -> None:
         """For a command that learns from the repo which clusters its flags mean. Call it before any is read."""
@@ -77,9 +75,6 @@ class Engine:
                 await asyncio.to_thread(self.repo.refresh)
             except InputError as error:
                 log.warning("the repo could not be refreshed: %s", error)
-
-    async def _think(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     def _open(self) -> tuple[Checkout | None, Catalogue]:
         checkout = self.repo.checkout() if self.repo else None
@@ -124,13 +119,13 @@ class Engine:
         if isinstance(found, Report):
             return found
         diagnose = whole_cluster.diagnose if question.question == "cluster" else tree.diagnose
-        return await self._think(lambda: found.report(diagnose(found.case())))
+        return await self._thinkers.run(lambda: found.report(diagnose(found.case())))
 
     async def inquire(self, question: Question, inquiry: Inquiry) -> Detail:
         found = await self._investigate(question)
         if isinstance(found, Report):
             return Detail((self.words("inquiry.needs_subject", headline=Worded(found.headline.what)),))
-        return await self._think(lambda: inquiries.answer(found, inquiry))
+        return await self._thinkers.run(lambda: inquiries.answer(found, inquiry))
 
     async def check(self, cluster: str, release: str, snapshot: Snapshot | None, unreachable: str | None) -> Report:
         checkout = await self.checkout()
@@ -143,7 +138,7 @@ class Engine:
             )
             return found.report(premerge.diagnose(found.case()), planned=True)
 
-        return await self._think(work)
+        return await self._thinkers.run(work)
 
     async def read(self, cluster: str) -> tuple[Snapshot | None, str | None]:
         try:
@@ -164,7 +159,7 @@ class Engine:
             found = Investigation(self.config, question, checkout, release, snapshot, unreachable)
             return found, found.case().workloads if question.question != "cluster" else []
 
-        found, live = await self._think(locate)
+        found, live = await self._thinkers.run(locate)
         if question.question != "cluster" and found.release is None:
             if labelled := names.by_labels(question, catalogue, live):
                 return await self._investigate(labelled)

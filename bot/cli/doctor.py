@@ -4,12 +4,14 @@ import asyncio
 import os
 
 import click
-import msgspec
+from msgspec.structs import replace
 
+from bot import redact
 from bot.app import checkup
 from bot.app.checkup import Check
 from bot.app.conversation import paging
 from bot.app.engine import Engine
+from bot.cli import output
 from bot.config import environment
 from bot.config.environment import Environment
 from bot.config.schema import Config
@@ -20,13 +22,16 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
 def run(config: Config, as_json: bool) -> int:
-    checks = asyncio.run(_examine(config, environment.read(os.environ)))
+    with output.progress("Checking"):
+        found = asyncio.run(_examine(config, environment.read(os.environ)))
+    checks = [replace(check, detail=redact.text(check.detail)) for check in found]
     healthy = all(check.status != "fail" for check in checks)
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode({"ok": healthy, "checks": checks})))
+        output.print_json({"ok": healthy, "checks": checks})
     else:
         for check in checks:
-            click.echo(f"{click.style(f'{check.status:<4}', fg=_COLOURS[check.status])}  {check.name}: {check.detail}")
+            status = click.style(f"{check.status:<4}", fg=_COLOURS[check.status])
+            click.echo(f"{status}  {check.name}: {check.detail}", color=False if os.environ.get("NO_COLOR") else None)
             if check.remedy:
                 click.echo(f"      {check.remedy}")
     return 0 if healthy else 1
@@ -34,21 +39,26 @@ def run(config: Config, as_json: bool) -> int:
 
 async def _examine(config: Config, env: Environment) -> list[Check]:
     checks = [checkup.templates(config), checkup.helm(config), checkup.store(env)]
-    owners: dict[str, str] = {}
     try:
-        async with Engine(config) as engine:
-            catalogue = await engine.catalogue()
-            served = sorted(name for name in catalogue.releases if not env.clusters or name in env.clusters)
-            checks += [await checkup.repo(config, engine, catalogue), *checkup.names(config, env, catalogue)]
-            checks += await checkup.clusters(config, engine, served)
-            unowned = []
-            for cluster in served:
-                found = await paging.owners_of(config, engine, cluster, None)
-                owners = dict.fromkeys(found.ids, cluster) | owners
-                unowned += [] if found.ids else [cluster]
-            if unowned:
-                remedy = "Set clusters.NAME.owners, escalation.codeowners or escalation.fallback."
-                checks.append(Check("owners", "warn", f"nobody to ping for {', '.join(unowned)}", remedy))
+        more, owners = await _repo_and_clusters(config, env)
     except InputError as error:
         checks.append(Check("repo", "fail", str(error), "Check repo.path, or repo.url and git's credentials."))
-    return checks + await slack_checkup.run(config, env, owners)
+        more, owners = await _repo_and_clusters(replace(config, repo=None), env)
+        more = [check for check in more if check.name.startswith("cluster ")]  # the rest would only follow from that
+    owners |= dict.fromkeys(config.escalation.codeowners.values(), "escalation.codeowners")
+    owners |= dict.fromkeys(config.escalation.fallback, "escalation.fallback")
+    return checks + more + await slack_checkup.run(config, env, owners)
+
+
+async def _repo_and_clusters(config: Config, env: Environment) -> tuple[list[Check], dict[str, str]]:
+    """The checks, and each owner's Slack ID with a cluster that it owns."""
+    async with Engine(config) as engine:
+        catalogue = await engine.catalogue()
+        served = sorted(name for name in catalogue.releases if not env.clusters or name in env.clusters)
+        checks = [await checkup.repo(config, engine, catalogue), *checkup.names(config, env, catalogue)]
+        checks += await checkup.clusters(config, engine, served)
+        owned = {cluster: (await paging.owners_of(config, engine, cluster, None)).ids for cluster in served}
+    if unowned := [cluster for cluster, ids in owned.items() if not ids]:
+        remedy = "Set clusters.NAME.owners, escalation.codeowners or escalation.fallback."
+        checks.append(Check("owners", "warn", f"nobody to ping for {', '.join(unowned)}", remedy))
+    return checks, {id: cluster for cluster, ids in owned.items() for id in ids}

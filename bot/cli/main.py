@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bot import redact
+from bot.cli import stopping
 from bot.cli.options import Flags, shared
 from bot.errors import InputError, UnreachableError
 
@@ -14,9 +15,13 @@ from bot.errors import InputError, UnreachableError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with stopping.at_once():
+                return super().invoke(ctx)
         except (InputError, UnreachableError) as error:
             click.echo(f"whypending: {redact.text(str(error))}", err=True)
+            ctx.exit(2)
+        except MemoryError:
+            click.echo("whypending: there is too little memory for this input", err=True)
             ctx.exit(2)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import socket
 import sys
 import uuid
@@ -20,12 +19,13 @@ from bot.app.conversation.outbox import Outbox
 from bot.app.conversation.services import Services
 from bot.app.conversation.worker import Worker
 from bot.app.engine import Engine
-from bot.cli import health, logs
+from bot.cli import health, logs, stopping
 from bot.config import environment
 from bot.config.environment import Environment
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.escalation.pagerduty import PagerDuty
+from bot.gitops import process
 from bot.report.blocks import Blocks
 from bot.slack import http, listeners
 from bot.slack.client import Identity, Slack
@@ -35,7 +35,8 @@ from bot.store.database import Database
 log = logging.getLogger(__name__)
 DEFAULT_PORT = 8080
 MAX_BODY_BYTES = 1 << 20
-DRAIN_SECONDS = 20  # within Kubernetes' default grace period of 30
+DRAIN_SECONDS = 20
+STOP_SECONDS = 27  # within Kubernetes' default grace period of 30
 
 
 def run(config: Config) -> None:
@@ -61,6 +62,7 @@ async def _serve(config: Config, env: Environment) -> None:
             return not stop.is_set() and (connection is None or await connection.is_connected())
 
         working = asyncio.create_task(worker.run())
+        stack.callback(process.end_all)
         stack.callback(working.cancel)
         stack.push_async_callback(worker.drain, DRAIN_SECONDS)
         tasks = [working, asyncio.create_task(stop.wait())]
@@ -68,12 +70,13 @@ async def _serve(config: Config, env: Environment) -> None:
             stack.push_async_callback(connection.close)
             tasks.append(asyncio.create_task(connection.run()))
             stack.callback(tasks[-1].cancel)
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in stopping.SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await _listen(env, health.routes(services, is_receiving) + ([] if connection else [http.route(app)]), stack)
         log.info("serving", extra={"fields": {"mode": "socket" if connection else "http", "replica": services.replica}})
 
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        stopping.within(STOP_SECONDS)
         for task in done:
             task.result()
         log.info("stopping")

@@ -205,7 +205,9 @@ def is_within(value: Any, live: Any) -> bool:
             v in (None, "", {}, []) or is_within(v, live.get(k)) for k, v in value.items()
         )
     if isinstance(value, list):
-        return isinstance(live, list) and all(any(is_within(item, other) for other in live) for item in value)
+        return isinstance(live, list) and all(
+            item in live or any(is_within(item, other) for other in live) for item in value
+        )
     if isinstance(value, bool):
         return str(value).lower() == str(live).lower()
     return bool(value == live) or _same_amount(value, live)

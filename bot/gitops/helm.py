@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from bot import redact
 from bot.errors import InputError
@@ -18,6 +19,7 @@ from bot.model.raw import Raw
 
 MAX_OUTPUT = 64 << 20
 MAX_MEMORY = 2 << 30
+SLOTS = max(4, os.cpu_count() or 1)  # runs at once for one chart; a chart that hangs leaves room for the others
 _FOR_PULLS = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "HELM_REGISTRY_CONFIG")
 # At Go's default pace, a quarter of a small render's processor time goes to collecting the garbage of helm's start.
 _COLLECT_LATE = {"GOGC": "400", "GOMEMLIMIT": "256MiB"}
@@ -25,6 +27,10 @@ _COLLECT_LATE = {"GOGC": "400", "GOMEMLIMIT": "256MiB"}
 
 class SchemaError(InputError):
     """The chart's values.schema.json refuses the values."""
+
+
+class BusyError(InputError):
+    """Helm was not run, which says nothing of the chart or the values."""
 
 
 class Target(NamedTuple):
@@ -37,7 +43,8 @@ class Target(NamedTuple):
 class Helm:
     def __init__(self, program: str, timeout: float) -> None:
         self._program, self._timeout = program, timeout
-        self._slots = threading.BoundedSemaphore(max(4, os.cpu_count() or 1))
+        self._slots = threading.BoundedSemaphore(3 * SLOTS)
+        self._chart_slots: WeakValueDictionary[str, threading.BoundedSemaphore] = WeakValueDictionary()
         self._running: set[process.Child] = set()
         self._standby = Standby()
 
@@ -48,9 +55,9 @@ class Helm:
         return os.path.abspath(found)
 
     def template(self, chart: str, target: Target, values: Raw) -> str:
-        done = self._run(_template(chart, target), stdin=as_yaml(values))
+        done = self._run(chart, _template(chart, target), stdin=as_yaml(values))
         if done.status and not target.validate and "unknown flag" in done.error:  # before Helm 3.16
-            done = self._run(_template(chart, target._replace(validate=True)), stdin=as_yaml(values))
+            done = self._run(chart, _template(chart, target._replace(validate=True)), stdin=as_yaml(values))
         if done.status:
             cause = _complaint(done.error.replace(chart, "the chart"), values)
             refused = "specifications of the schema" in done.error
@@ -66,12 +73,18 @@ class Helm:
 
     def pull(self, repo: str, name: str, version: str, folder: str) -> None:
         source = ("--", f"{repo.rstrip('/')}/{name}") if repo.startswith("oci://") else (f"--repo={repo}", "--", name)
-        done = self._run(("pull", f"--destination={folder}", f"--version={version}", *source), network=True)
+        done = self._run(repo, ("pull", f"--destination={folder}", f"--version={version}", *source), network=True)
         if done.status:
             raise InputError(_complaint(done.error, {}))
 
-    def _run(self, arguments: tuple[str, ...], stdin: bytes = b"", network: bool = False) -> process.Finished:
-        with self._slots, contextlib.ExitStack() as stack:
+    def _run(
+        self, chart: str, arguments: tuple[str, ...], stdin: bytes = b"", network: bool = False
+    ) -> process.Finished:
+        with contextlib.ExitStack() as stack:
+            for slots in (self._chart_slots.setdefault(chart, threading.BoundedSemaphore(SLOTS)), self._slots):
+                if not slots.acquire(timeout=self._timeout / 2):
+                    raise BusyError("helm is busy with earlier runs that take long")
+                stack.callback(slots.release)
             child = self._standby.take(arguments, stack) or stack.enter_context(self._start(arguments, network))
             self._running.add(child)
             stack.callback(self._running.discard, child)

@@ -8,6 +8,7 @@ from typing import Any
 from bot.errors import InputError
 from bot.gitops import manifests
 from bot.gitops.candidates import Candidate, Mentions, candidates
+from bot.gitops.helm import BusyError
 from bot.gitops.process import TooSlowError
 from bot.gitops.values import merge, with_value
 from bot.model.podspec import REQUIRED
@@ -100,6 +101,8 @@ class Probe:
         try:
             if self._renders <= MAX_RENDERS:
                 return _sightings(self._render(self._marked(batch)), batch)
+        except BusyError:
+            raise
         except InputError as error:
             if isinstance(error, TooSlowError) or not self._plain_works():
                 self._renders = MAX_RENDERS

@@ -7,6 +7,7 @@ import select
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -28,6 +29,21 @@ class TooSlowError(InputError):
 
 
 Child = subprocess.Popen[bytes]
+_children: set[Child] = set()
+_stopping = threading.Event()
+
+
+def end_all() -> None:
+    """For a process that is about to exit. Each child has a session of its own, so no signal to us reaches it."""
+    _stopping.set()
+    for child in list(_children):
+        _kill(child)
+
+
+def _kill(child: Child) -> None:
+    if child.returncode is None:
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
 
 
 def run(
@@ -57,15 +73,17 @@ def started(command: Sequence[str], env: Mapping[str, str], cwd: str | None, max
     except (OSError, ValueError) as error:
         raise InputError(f"{name} could not be started: {error}") from None
     with child:
+        _children.add(child)
         try:
+            if _stopping.is_set():
+                raise InputError(f"{name} was not run, as whypending is stopping")
             if max_memory and hasattr(resource, "prlimit"):
                 with contextlib.suppress(OSError, ValueError):
                     resource.prlimit(child.pid, resource.RLIMIT_DATA, (max_memory, max_memory))
             yield child
         finally:
-            if child.returncode is None:
-                with contextlib.suppress(OSError):
-                    os.killpg(child.pid, signal.SIGKILL)
+            _children.discard(child)
+            _kill(child)
 
 
 def exchange(child: Child, name: str, stdin: bytes, timeout: float, max_output: int) -> Finished:

@@ -17,6 +17,7 @@ from bot.gitops.origin import Origin
 from bot.gitops.tree import DiskTree, GitTree, Tree
 from bot.model.release import Commit, RepoState
 
+BUSY_SECONDS = 2
 STATUS_SECONDS = 5  # how long an answer about uncommitted changes is reused
 
 
@@ -41,21 +42,31 @@ class Repo:
             self._mirror.fetch()
 
     def checkout(self) -> Checkout:
-        with self._lock:
-            sha = self._head()
-            version, tree, checkout = self._current or (None, None, None)
-            same = version == (self._root, sha)
-            if same and checkout and isinstance(tree, GitTree):
-                return checkout
-            fresh = GitTree(self._git, sha) if sha and not same and (self._mirror or not self._working_tree) else None
-            # A folder that its surrounding git repo does not track is a plain directory.
-            if fresh and (fresh.entries or not self._prefix()):
-                return self._open(sha, fresh, tracked=True)
-            disk = DiskTree(self._root, tree if isinstance(tree, DiskTree) else None)
-            if same and checkout and tree and disk.entries == tree.entries:
-                self._current = (self._root, sha), disk, checkout
-                return checkout
-            return self._open(sha, disk, tracked=bool(sha and self._git.ask("ls-tree", "--name-only", sha)))
+        """While another thread's git is slow, the last checkout serves. A report names the commit that it read."""
+        last = self._current
+        if not self._lock.acquire(timeout=BUSY_SECONDS if last else -1):
+            assert last
+            return last[2]
+        try:
+            return self._fresh_checkout()
+        finally:
+            self._lock.release()
+
+    def _fresh_checkout(self) -> Checkout:
+        sha = self._head()
+        version, tree, checkout = self._current or (None, None, None)
+        same = version == (self._root, sha)
+        if same and checkout and isinstance(tree, GitTree):
+            return checkout
+        fresh = GitTree(self._git, sha) if sha and not same and (self._mirror or not self._working_tree) else None
+        # A folder that its surrounding git repo does not track is a plain directory.
+        if fresh and (fresh.entries or not self._prefix()):
+            return self._open(sha, fresh, tracked=True)
+        disk = DiskTree(self._root, tree if isinstance(tree, DiskTree) else None)
+        if same and checkout and tree and disk.entries == tree.entries:
+            self._current = (self._root, sha), disk, checkout
+            return checkout
+        return self._open(sha, disk, tracked=bool(sha and self._git.ask("ls-tree", "--name-only", sha)))
 
     def _head(self) -> str | None:
         if self._mirror:

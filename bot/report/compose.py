@@ -45,13 +45,15 @@ def compose(words: Wording, diagnosis: Diagnosis, setting: Setting) -> Report:
         notes.append(words("notes.repo_problem", problem=setting.repo.problem, age=setting.repo.stale_seconds))
     if release and setting.values_file is None:
         notes.append(words("notes.no_values"))
-    workloads = diagnosis.workloads
+    workloads, what = diagnosis.workloads, _what(words, diagnosis, setting, release)
+    if snapshot and snapshot.stale_seconds:
+        what = words("headline.stale", what=Worded(what), age=snapshot.stale_seconds)
     return Report(
         release=release,
         cluster=question.cluster,
         namespace=workloads[0].namespace if release and workloads else setting.namespace,
         state=diagnosis.state,
-        headline=Headline(_what(words, diagnosis, setting, release), _why(words, diagnosis, causes), _do(words, steps)),
+        headline=Headline(what, _why(words, diagnosis, causes), _do(words, steps)),
         workloads=tuple(
             WorkloadRow(w.name, w.state, w.ready, w.desired, timestamp(w.since) if w.since else None, w.namespace)
             for w in workloads

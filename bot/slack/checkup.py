@@ -25,7 +25,7 @@ _NOBODY = (
 
 
 async def run(config: Config, env: Environment, owners: Mapping[str, str]) -> list[Check]:
-    """`owners` maps each Slack ID to a cluster that it owns."""
+    """`owners` maps each Slack ID to a cluster that it owns, or to the setting that names it."""
     try:
         token = env.require_slack()
     except InputError as error:

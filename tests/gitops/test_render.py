@@ -10,7 +10,7 @@ import pytest
 
 from bot.config.schema import ChartConfig
 from bot.errors import InputError
-from bot.gitops.helm import Helm
+from bot.gitops.helm import BusyError, Helm
 from bot.model.raw import dig, dotted
 from bot.model.release import Change
 from tests.gitops.repos import OWN, application, chart, commit, placed, repo, workload, write
@@ -254,3 +254,19 @@ def test_a_values_file_inside_a_remote_chart_outlives_a_failed_pull(checkout, ch
     assert "cannot pull" in found.release("prod", "web").not_rendered
     index.rename(tmp_path / "served/index.yaml")
     assert [layer.file for layer in found.release("prod", "web").layers] == ["chart:app/values.yaml", OWN]
+
+
+def test_a_probe_that_found_helm_busy_is_not_remembered(checkout, monkeypatch):
+    real = Helm.template
+
+    def busy_for_markers(helm, path, target, values):
+        if "wpmark" in str(values):
+            raise BusyError("helm is busy")
+        return real(helm, path, target, values)
+
+    found = checkout(chart(APP, a=PLAIN))
+    monkeypatch.setattr("bot.gitops.cache.FAILURE_SECONDS", 0)
+    monkeypatch.setattr(Helm, "template", busy_for_markers)
+    assert found.release("prod", "web").not_rendered == "helm is busy"
+    monkeypatch.setattr(Helm, "template", real)
+    assert keys(found) == {"web": "nodeSelector"}

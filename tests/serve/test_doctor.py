@@ -41,3 +41,23 @@ async def test_each_fault_has_a_remedy(slack, tmp_path):
     assert set(failed) == expected
     assert all(check["remedy"] for check in failed.values())
     assert "files:write" in failed["slack scopes"]["detail"] and "hunter2" not in output
+
+
+async def test_what_would_fail_only_at_the_first_question_is_found(slack, tmp_path):
+    (tmp_path / "ours/wording").mkdir(parents=True)
+    (tmp_path / "ours/wording/steps.j2").write_text("\n{% block change %}")
+    escalation = {"fallback": ["U0GONE"], "codeowners": {"@example/gone": "S0GONE"}}
+    config = recorded.config(report={"templates": "ours"}, escalation=escalation)
+    config["repo"]["helm"] = "true"
+    _, output = await doctor(tmp_path, config, slack.environment("http"), "--format", "json")
+    failed = {check["name"]: check["detail"] for check in json.loads(output)["checks"] if check["status"] == "fail"}
+    assert set(failed) == {"templates", "helm", "owner U0GONE", "owner S0GONE"}
+    assert "steps.j2:2: the template is broken" in failed["templates"]
+
+
+async def test_a_bad_repo_hides_no_other_fault_and_shows_no_password(slack, tmp_path):
+    config = recorded.config(repo={"path": "https://bot:hunter2@git.example/gitops"})
+    config["clusters"][CENTRAL] = {"context": "absent", "owners": ["U0GONE"]}
+    _, output = await doctor(tmp_path, config, slack.environment("http"), "--format", "json")
+    failed = {check["name"] for check in json.loads(output)["checks"] if check["status"] == "fail"}
+    assert (failed, "hunter2" in output) == ({"repo", f"cluster {CENTRAL}", "owner U0GONE"}, False)

@@ -310,7 +310,8 @@ class FakeSlack:
                 files = [self._uploads[file["id"]] for file in json.loads(args["files"])]
                 self.write("", channel, BOT, args["thread_ts"], files=files)
                 return {"files": files}
-        raise RefusedError({"conversations.open": "user_not_found"}.get(method, "unknown_method"))
+        unknown = {"conversations.open": "user_not_found", "usergroups.users.list": "no_such_subteam"}
+        raise RefusedError(unknown.get(method, "unknown_method"))
 
     def _check(self, args: dict, text_limit: int) -> None:
         faults = message_faults(args["text"], args["blocks"])
