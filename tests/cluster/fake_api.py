@@ -122,9 +122,12 @@ class FakeApi:
             return stream
         self.watches[plural][stream] = namespace, ended
         try:
-            await stream.write(b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}\n' % self.version)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), int(request.query.get("timeoutSeconds", 1800)))
+            while not ended.is_set():  # whatever its timeoutSeconds: without a history, it could not be resumed
+                await stream.write(
+                    b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}\n' % self.version
+                )
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(ended.wait(), 10)
         finally:
             self.watches[plural].pop(stream, None)
         return stream
