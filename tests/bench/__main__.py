@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import math
 import os
 import subprocess
@@ -70,6 +71,7 @@ async def rendering(bot: Served, apps: list[App], plain: list[App], requests) ->
 
 async def answers(bot: Served, cluster: Cluster, requests) -> Figures:
     """Each question is about a release that has not been asked about. The first is timed apart."""
+    gc.freeze()  # collecting the generated cluster stops this process, and so Slack's stand-in, for most of a second
     plain, charted = ([app for app in cluster.broken if app.charted == wanted] for wanted in (False, True))
     first, _ = await bot.one_by_one(plain[:1], requests)
     seconds, most = await bot.one_by_one(plain[1:40], requests)
