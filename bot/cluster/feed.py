@@ -167,7 +167,8 @@ class Feed:
         except ApiError as error:
             if str(error).startswith("timed out"):
                 self.lost = self.lost or heard
-                self._position = self._position if self.kind in VITAL else None  # those are too many to list again
+                if self.kind not in VITAL:  # nodes and pods are too many to list again
+                    self._position = None
             raise
         finally:
             if catching_up:

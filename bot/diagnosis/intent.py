@@ -34,6 +34,10 @@ def selected(subject: Subject, spec: PodSpec) -> list[str]:
     return [name for name, info in subject.snapshot.nodes.items() if not node_affinity.unmet(spec, info.node)]
 
 
+def admitting(subject: Subject, spec: PodSpec, nodes: list[str]) -> list[str]:
+    return [name for name in nodes if subject.pools.admits(subject.snapshot.nodes[name].node, spec.tolerations)]
+
+
 def requirements(spec: PodSpec) -> list[Requirement]:
     return [*spec.node_selector, *(r for term in spec.node_terms or () for r in term.expressions)]
 
@@ -53,9 +57,8 @@ def aim(subject: Subject, pod: Pod) -> Aim:
     subject.decide("selector", selector=[str(r) for r in requirements(pod.spec)], matching=len(nodes))
     if not nodes:
         return _matches_nothing(subject, pod)
-    admitted = [name for name in nodes if subject.pools.admits(subject.snapshot.nodes[name].node, pod.spec.tolerations)]
     names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in requirements(pod.spec))
-    return Aim(admitted or nodes, chosen=selects_a_pool(pod.spec) or names_nodes)
+    return Aim(admitting(subject, pod.spec, nodes) or nodes, chosen=selects_a_pool(pod.spec) or names_nodes)
 
 
 def ignored_selector(subject: Subject) -> Aim | None:

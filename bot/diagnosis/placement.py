@@ -95,12 +95,12 @@ def _during_a_rollout(subject: Subject, template: Blueprint, wanted: Replicas, s
     """The previous revision's pods will go, so they are no lasting blocker: either the strategy stops them or not."""
     left = simulation.place(wanted.pods, wanted.snapshot, subject.nodes).left if rollout.old_pods(subject) else ()
     if not left:
-        return on_the_pool(subject, wanted, settled)
+        return _on_the_pool(subject, wanted, settled)
     own = pinned_node(left[0])
     held_by, by_rule = rollout.in_the_way(subject, left[0], wanted.snapshot, [own] if own else subject.nodes)
     if not held_by or capacity.preemption(subject, left[0]):
-        return on_the_pool(subject, wanted, settled)
-    lasting = [] if own else on_the_pool(subject, replacing(subject, template), settled)
+        return _on_the_pool(subject, wanted, settled)
+    lasting = [] if own else _on_the_pool(subject, replacing(subject, template), settled)
     waiting = rollout.finding(subject, template, held_by)
     if waiting.code:  # when only room is short, the nodes that the rest need end the deadlock too
         return [waiting, *lasting] if by_rule or not lasting else lasting
@@ -118,10 +118,15 @@ def for_idle_daemons(subject: Subject) -> list[Finding]:
     found = aim.findings + fenced
     if not found or any(finding.layer != 1 for finding in found):
         return []
-    return found + on_the_pool(subject, replacing(subject, edited(subject, found)), settled=False)
+    return found + once_edited(subject, found)
 
 
-def on_the_pool(subject: Subject, wanted: Replicas, settled: bool) -> list[Finding]:
+def once_edited(subject: Subject, found: Sequence[Finding]) -> list[Finding]:
+    """What would still block the replicas on the pool, with these findings' edits made."""
+    return _on_the_pool(subject, replacing(subject, edited(subject, found)), settled=False)
+
+
+def _on_the_pool(subject: Subject, wanted: Replicas, settled: bool) -> list[Finding]:
     """`settled` says that these are the pods as they are, so that what the cluster says of them applies."""
     outcome = simulation.place(wanted.pods, wanted.snapshot, subject.nodes)
     subject.decide("filters", pool=subject.pools.title(subject.nodes), fit=len(outcome.placed), wanted=len(wanted.pods))
@@ -219,8 +224,4 @@ def _findings_of(code: str, blocked: Blocked, held: Verdicts, growth: simulation
 
 def own_pool(subject: Subject) -> list[str]:
     spec = replicas.model(subject, subject.template).spec
-    return [
-        n
-        for n in intent.selected(subject, spec)
-        if subject.pools.admits(subject.snapshot.nodes[n].node, spec.tolerations)
-    ]
+    return intent.admitting(subject, spec, intent.selected(subject, spec))

@@ -107,11 +107,7 @@ def _unselected(subject: Subject, running: list[Pod]) -> Misplaced | None:
     # The toleration belongs to the same fix: its absence keeps no pod Pending today.
     companions = [Finding("", f.phrase, f.layer, f.source, f.edits, options=f.options) for f in fenced]
     found = aim.findings + companions
-    there = (
-        placement.on_the_pool(subject, placement.replacing(subject, placement.edited(subject, found)), settled=False)
-        if subject.nodes
-        else []
-    )
+    there = placement.once_edited(subject, found) if subject.nodes else []
     return Misplaced(strays, found + there)
 
 

@@ -53,10 +53,8 @@ def run(
     timeout: float,
     max_output: int,
     stdin: bytes = b"",
-    cwd: str | None = None,
-    max_memory: int | None = None,
 ) -> Finished:
-    with started(command, env, cwd, max_memory) as child:
+    with started(command, env, cwd=None, max_memory=None) as child:
         return exchange(child, os.path.basename(command[0]), stdin, timeout, max_output)
 
 

@@ -4,7 +4,6 @@ import base64
 import itertools
 import json
 import shutil
-import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import yaml
 from bot.cluster.kinds import KINDS
 from tests.bench.cluster import NAME, Cluster
 from tests.cluster.fake_api import PLURALS, FakeApi
+from tests.gitops.repos import application, commit
 from tests.lab.controlplane import ControlPlane
 
 ROOT = Path(__file__).parents[2]
@@ -31,12 +31,8 @@ def write_repo(cluster: Cluster, folder: Path) -> Path:
             source = {"repoURL": "https://git.example.com/gitops.git", "path": "charts/service"}
             source["helm"] = {"releaseName": app.name, "valueFiles": [f"../../{values}"]}
             spec = {"destination": {"name": NAME, "namespace": app.namespace}, "source": source}
-            head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
-            applications.append(head | {"metadata": {"name": f"{NAME}-{app.name}"}, "spec": spec})
-    (folder / "applications.yaml").write_text(yaml.safe_dump_all(applications))
-    author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false"]
-    for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Add the releases"]):
-        subprocess.run(["git", *command], cwd=folder, check=True)
+            applications.append(application(f"{NAME}-{app.name}", spec))
+    commit(folder, {"applications.yaml": yaml.safe_dump_all(applications)})
     return folder
 
 

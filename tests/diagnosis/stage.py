@@ -1,6 +1,7 @@
 """Plants releases on a real control plane with real helm, and carries out the bot's fixes as a person would."""
 
 import asyncio
+import contextlib
 import shutil
 import subprocess
 import time
@@ -13,9 +14,18 @@ from bot.config.schema import ClusterConfig, Config, RepoConfig
 from bot.model.question import Inquiry, Question
 from tests.diagnosis.world import ZONE, Answer
 from tests.gitops.repos import application, git
+from tests.lab.controlplane import ControlPlane
 from tests.lab.install import tool
 
 CHARTS = Path(__file__).parents[1] / "cases/repo/charts"
+
+
+@contextlib.contextmanager
+def staged(folder):
+    with ControlPlane() as plane:
+        plane.start_scheduler()
+        plane.start_controllers()
+        yield Stage(plane, folder)
 
 
 class Stage:

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.diagnosis.stage import Stage
+from tests.diagnosis.stage import staged
 from tests.diagnosis.world import ZONE, on, tolerate
-from tests.lab.controlplane import ControlPlane
 
 pytestmark = pytest.mark.lab
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -13,10 +12,7 @@ STORAGE = "storage.k8s.io/v1"
 
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
-    with ControlPlane() as plane:
-        plane.start_scheduler()
-        plane.start_controllers()
-        stage = Stage(plane, tmp_path_factory.mktemp("repo"))
+    with staged(tmp_path_factory.mktemp("repo")) as stage:
         stage.pool("general", "abc", fenced=False)
         stage.create(
             "StorageClass",
@@ -32,7 +28,8 @@ def stage(tmp_path_factory):
             provisioner="disk.csi.example.com",
             volumeBindingMode="WaitForFirstConsumer",
         )
-        stage.until("default", lambda: plane.call("GET", "/api/v1/namespaces/default/serviceaccounts")["items"], bool)
+        accounts = "/api/v1/namespaces/default/serviceaccounts"
+        stage.until("default", lambda: stage.plane.call("GET", accounts)["items"], bool)
         yield stage
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.diagnosis.stage import Stage
+from tests.diagnosis.stage import staged
 from tests.diagnosis.world import on
 from tests.gitops.repos import chart, write
-from tests.lab.controlplane import ControlPlane
 
 pytestmark = pytest.mark.lab
 LABELS = "{app.kubernetes.io/instance: {{ .Release.Name }} }"
@@ -37,10 +36,7 @@ spec:
 
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
-    with ControlPlane() as plane:
-        plane.start_scheduler()
-        plane.start_controllers()
-        stage = Stage(plane, tmp_path_factory.mktemp("repo"))
+    with staged(tmp_path_factory.mktemp("repo")) as stage:
         write(stage.repo, chart("charts/search", a=STATEFUL_SET) | chart("charts/nightly", a=CRON_JOB))
         yield stage
 
