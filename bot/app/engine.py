@@ -9,27 +9,21 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from bot.app import inquiries, names
-from bot.app.investigation import Investigation
+from bot.answers import inquiries, names
+from bot.answers.investigation import Investigation, investigate
 from bot.app.thinkers import Thinkers
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
-from bot.diagnosis import premerge, tree, validity, whole_cluster
-from bot.diagnosis.workloads import Workload
 from bot.errors import InputError, UnreachableError
-from bot.gitops.checkout import Checkout
-from bot.gitops.repo import Repo
 from bot.model.question import Catalogue, Inquiry, Question
-from bot.model.release import Release, RepoState
+from bot.model.release import RepoState
 from bot.model.report import Detail, Report
 from bot.model.snapshot import Snapshot
 from bot.report.wording import Worded, wording
+from bot.sources.checkout import Checkout
+from bot.sources.repo import open_repos
 
 log = logging.getLogger(__name__)
-
-
-def _release(checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | None) -> Release:
-    return validity.checked(checkout.release(cluster, name, kube_version=(snapshot and snapshot.version) or None))
 
 
 class Engine:
@@ -39,7 +33,7 @@ class Engine:
         self, config: Config, *, watch: bool = False, only: Collection[str] | None = None, working_tree: bool = False
     ) -> None:
         self.config, self.watch, self.only = config, watch, only
-        self.repo = Repo(config.repo, working_tree=working_tree, expect_fixes=watch) if config.repo else None
+        self.repo = open_repos(config, working_tree=working_tree, serving=watch)
         self.clusters = Clusters(config.clusters, watch=watch)
         self.words = wording(config.report.templates)
         self._thinkers = Thinkers()
@@ -69,8 +63,8 @@ class Engine:
         self.clusters.configs = clusters
 
     async def _keep_fresh(self) -> None:
-        while self.repo and self.config.repo:
-            await asyncio.sleep(self.config.repo.refresh_seconds)
+        while self.repo:
+            await asyncio.sleep(self.repo.refresh_seconds)
             try:
                 await asyncio.to_thread(self.repo.refresh)
             except InputError as error:
@@ -95,10 +89,7 @@ class Engine:
 
     async def codeowners(self, cluster: str, release: str | None) -> tuple[str, ...]:
         checkout = await self.checkout()
-        if checkout is None or self.config.repo is None:
-            return ()
-        path = self.config.repo.values.replace("{cluster}", cluster).replace("{release}", release or "-")
-        return await asyncio.to_thread(checkout.codeowners, path)
+        return await asyncio.to_thread(checkout.owners, cluster, release) if checkout else ()
 
     async def probe(self, cluster: str) -> Mapping[str, str]:
         return await self.clusters.source(cluster).probe()
@@ -116,29 +107,13 @@ class Engine:
 
     async def _answer(self, question: Question) -> Report:
         found = await self._investigate(question)
-        if isinstance(found, Report):
-            return found
-        diagnose = whole_cluster.diagnose if question.question == "cluster" else tree.diagnose
-        return await self._thinkers.run(lambda: found.report(diagnose(found.case())))
+        return found if isinstance(found, Report) else await self._thinkers.run(found.answer)
 
     async def inquire(self, question: Question, inquiry: Inquiry) -> Detail:
         found = await self._investigate(question)
         if isinstance(found, Report):
             return Detail((self.words("inquiry.needs_subject", headline=Worded(found.headline.what)),))
         return await self._thinkers.run(lambda: inquiries.answer(found, inquiry))
-
-    async def check(self, cluster: str, release: str, snapshot: Snapshot | None, unreachable: str | None) -> Report:
-        checkout = await self.checkout()
-        assert checkout is not None  # the release's name came from it
-
-        def work() -> Report:
-            read = _release(checkout, cluster, release, snapshot)
-            found = Investigation(
-                self.config, Question("pending", release, cluster), checkout, read, snapshot, unreachable
-            )
-            return found.report(premerge.diagnose(found.case()), planned=True)
-
-        return await self._thinkers.run(work)
 
     async def read(self, cluster: str) -> tuple[Snapshot | None, str | None]:
         try:
@@ -153,21 +128,9 @@ class Engine:
             return unclear
         cluster = question.cluster or ""
         snapshot, unreachable = await self.read(cluster)
-
-        def locate() -> tuple[Investigation, list[Workload]]:
-            release = _release(checkout, cluster, question.release, snapshot) if checkout and question.release else None
-            found = Investigation(self.config, question, checkout, release, snapshot, unreachable)
-            return found, found.case().workloads if question.question != "cluster" else []
-
-        found, live = await self._thinkers.run(locate)
-        if question.question != "cluster" and found.release is None:
-            if labelled := names.by_labels(question, catalogue, live):
-                return await self._investigate(labelled)
-            if not (question.cluster_only and (live or snapshot is None)):
-                return names.not_found(self.words, question, catalogue, live, checkout is not None)
-        if snapshot is None:
+        found = await self._thinkers.run(
+            lambda: investigate(self.config, question, catalogue, checkout, snapshot, unreachable)
+        )
+        if isinstance(found, Report) or snapshot is None:
             return found
-        declared = question.namespace or (found.release.namespace if found.release else None)
-        spaces = {workload.namespace for workload in live} or {declared or "default"}
-        wanted = None if question.question == "cluster" else sorted(spaces)
-        return replace(found, snapshot=await self.clusters.source(cluster).with_events(snapshot, wanted))
+        return replace(found, snapshot=await self.clusters.source(cluster).with_events(snapshot, found.namespaces))

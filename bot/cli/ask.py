@@ -10,20 +10,21 @@ from msgspec.structs import replace
 from bot.app.engine import Engine
 from bot.cli import output
 from bot.cli.options import Flags
-from bot.config.schema import ClusterConfig, Config, RepoConfig
-from bot.gitops.repo import Repo
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.model.question import Catalogue
 from bot.paths import EXAMPLE
 from bot.questions.parse import parse
 from bot.report.markdown import markdown
+from bot.sources.repo import open_repos
 
 
 def everywhere(flags: Flags) -> Config:
     """The config for a command that serves every cluster."""
     config = flags.load(required=True)
-    if not (flags.names_a_cluster and config.repo):
+    repo = open_repos(config) if flags.names_a_cluster else None
+    if repo is None:
         return flags.applied(config, config.clusters)
-    repo = Repo(config.repo)
     repo.refresh()
     return flags.applied(config, [*config.clusters, *repo.checkout().releases()])
 

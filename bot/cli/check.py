@@ -7,15 +7,17 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.answers import investigation
 from bot.app.engine import Engine
 from bot.cli import output
 from bot.cli.options import Flags
+from bot.config.schema import Config
 from bot.errors import InputError
-from bot.gitops.checkout import Checkout
-from bot.model.release import Source
+from bot.model.release import Location
 from bot.model.report import Report
 from bot.model.snapshot import Snapshot
 from bot.report.wording import one_line
+from bot.sources.checkout import Checkout
 
 
 class Problem(Struct, frozen=True):
@@ -56,7 +58,7 @@ def _releases(checkout: Checkout, root: Path, paths: tuple[str, ...], since: str
 
 
 def _problems(report: Report) -> list[Problem]:
-    own = Source(report.values_file.file if report.values_file else "", None)
+    own = Location(report.values_file.file if report.values_file else "", None)
     step = f" {report.next_step.summary}" if report.next_step else ""
     if not report.causes:
         return [Problem("warning", "note", own.file, None, report.headline.why + step)] if step else []
@@ -96,15 +98,21 @@ async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
                 # A cluster is read only where the flags or the config say how.
                 given = cluster in engine.config.clusters
                 read = await engine.read(cluster) if given else (None, "no cluster was given")
-                results += [await _result(engine, cluster, name, read) for other, name in releases if other == cluster]
+                results += [
+                    _result(engine.config, checkout, cluster, name, read)
+                    for other, name in releases
+                    if other == cluster
+                ]
     _print(results, flags.format)
     return int(not all(result.ok for result in results))
 
 
-async def _result(engine: Engine, cluster: str, name: str, read: tuple[Snapshot | None, str | None]) -> Result:
+def _result(
+    config: Config, checkout: Checkout, cluster: str, name: str, read: tuple[Snapshot | None, str | None]
+) -> Result:
     evidence = "cluster" if read[0] else "repo"
     try:
-        report = await engine.check(cluster, name, *read)
+        report = investigation.check(config, checkout, cluster, name, *read)
     except InputError as error:
         problem = Problem("error", "unreadable", error.file or "", error.line, one_line(error.cause))
         return Result(cluster, name, False, evidence, [problem], None)

@@ -1,13 +1,12 @@
 """The whypending command. Each subcommand imports its own work, so that none pays for another's libraries."""
 
 import asyncio
-import sys
 from typing import Any
 
 import click
 
 from bot import redact
-from bot.cli import stopping
+from bot.cli import repo_commands, setup_commands, stopping
 from bot.cli.options import Flags, shared
 from bot.errors import InputError, UnreachableError
 
@@ -88,17 +87,6 @@ def snapshot(cluster: str | None, **flags: Any) -> None:
     asyncio.run(explain.record(cluster, Flags(**flags)))
 
 
-@main.command("check")
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--since", metavar="REF", help="Check the releases whose files changed since this git ref.")
-@shared("text", "github")
-def check_command(paths: tuple[str, ...], since: str | None, **flags: Any) -> None:
-    """Before a merge: would these releases schedule? Exits with 1 on a fault."""
-    from bot.cli import check
-
-    sys.exit(asyncio.run(check.check(paths, since, Flags(**flags))))
-
-
 @main.command("serve")
 @shared()
 def serve_command(**flags: Any) -> None:
@@ -108,10 +96,5 @@ def serve_command(**flags: Any) -> None:
     serve.run(ask.everywhere(Flags(**flags)))
 
 
-@main.command("doctor")
-@shared()
-def doctor_command(**flags: Any) -> None:
-    """Check the config, Slack, the repo, the database and each cluster. Exits with 1 on a fault."""
-    from bot.cli import ask, doctor
-
-    sys.exit(doctor.run(ask.everywhere(Flags(**flags)), flags["format"] == "json"))
+for command in (*repo_commands.COMMANDS, *setup_commands.COMMANDS):
+    main.add_command(command)

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.config.load import load
-from bot.config.schema import ClusterConfig, Config, RepoConfig
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 
 DEFAULT_CONFIG = "whypending.yaml"
 

@@ -25,11 +25,11 @@ from bot.config.environment import Environment
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.escalation.pagerduty import PagerDuty
-from bot.gitops import process
 from bot.report.blocks import Blocks
 from bot.slack import http, listeners
 from bot.slack.client import Identity, Slack
 from bot.slack.socket_mode import SocketMode
+from bot.sources import process
 from bot.store.database import Database
 
 log = logging.getLogger(__name__)

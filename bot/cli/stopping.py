@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from bot.gitops import process
+from bot.sources import process
 
 log = logging.getLogger(__name__)
 SIGNALS = (signal.SIGTERM, signal.SIGINT)

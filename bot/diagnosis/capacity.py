@@ -11,7 +11,7 @@ from bot.model import podspec, quantity
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod
 from bot.model.raw import dig, items, mapping
-from bot.model.release import Source
+from bot.model.release import Location
 from bot.model.snapshot import Snapshot
 from bot.scheduler.judge import Judge, Verdicts
 from bot.scheduler.node_resources_fit import Insufficient, TooManyPods
@@ -19,7 +19,7 @@ from bot.scheduler.node_resources_fit import Insufficient, TooManyPods
 FIELDS = ("resources", "nodeSelector", "affinity")
 
 
-def _culprit(blocked: Blocked, resource: str) -> tuple[dict[str, object], Source | None]:
+def _culprit(blocked: Blocked, resource: str) -> tuple[dict[str, object], Location | None]:
     """The container that sets the pod's size, and the line that sets the container's."""
     spec, subject = mapping(blocked.pod.raw, "spec"), blocked.subject
     container = max(podspec.containers(spec), key=lambda c: podspec.container_requests(c)[resource], default={})

@@ -11,10 +11,10 @@ from bot.diagnosis.workloads import Workload
 from bot.model.diagnosis import Phrase, say
 from bot.model.objects import Pod, Resource
 from bot.model.question import Question
-from bot.model.release import Change, Release, Rendered, Rendering
+from bot.model.release import FileEdit, Release, Rendered, Rendering
 from bot.model.snapshot import Snapshot
 
-Renderer = Callable[[Sequence[Change]], Rendering]
+Renderer = Callable[[Sequence[FileEdit]], Rendering]
 GRACE_SECONDS = 60  # how long a pod or claim may wait for a controller before that is a symptom
 
 

@@ -16,7 +16,7 @@ from bot.model.diagnosis import Edit, Finding, say
 from bot.model.objects import HOSTNAME, Pod
 from bot.model.podspec import PodSpec
 from bot.model.raw import KeyPath, Raw, dotted, items, mapping, walk
-from bot.model.release import Source
+from bot.model.release import Location
 from bot.model.selectors import Requirement
 from bot.scheduler import node_affinity
 
@@ -87,7 +87,7 @@ def ignored_selector(subject: Subject) -> Aim | None:
     return Aim(nodes, [Finding("selector-ignored", say(variant, **facts), 2, source)])
 
 
-def source_of(subject: Subject, requirement: Requirement) -> Source | None:
+def source_of(subject: Subject, requirement: Requirement) -> Location | None:
     keys = subject.keys
     if requirement.key in mapping(subject.template.spec, "nodeSelector"):
         path = keys.path("nodeSelector")
@@ -98,7 +98,7 @@ def source_of(subject: Subject, requirement: Requirement) -> Source | None:
     return _written_elsewhere(subject, requirement) or keys.source("affinity")
 
 
-def _written_elsewhere(subject: Subject, requirement: Requirement) -> Source | None:
+def _written_elsewhere(subject: Subject, requirement: Requirement) -> Location | None:
     """In a global selector that is merged in, a selector given as text, or a preset that becomes an affinity."""
 
     def states_it(path: KeyPath, value: object) -> bool:

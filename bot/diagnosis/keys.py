@@ -12,7 +12,7 @@ from bot.diagnosis.blueprint import Blueprint, carry
 from bot.model import quantity
 from bot.model.diagnosis import Edit
 from bot.model.raw import KeyPath, Raw, dig, walk
-from bot.model.release import Change, Release, Rendered, Source, Values
+from bot.model.release import FileEdit, Location, Release, Rendered, Values
 
 WHOLE = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
 
@@ -94,26 +94,26 @@ class Keys:
     def default(self, path: KeyPath) -> Any:
         return next((found for values in self.defaults if (found := dig(values.data, *path)) is not None), None)
 
-    def at(self, path: KeyPath | None) -> Source | None:
+    def at(self, path: KeyPath | None) -> Location | None:
         """The line that sets this key: in the strongest values file that has it, else in the chart."""
         if path and self.release:
             for values in (*reversed(self.release.layers), *self.defaults):
                 if path in values.lines and (values in self.release.layers or dig(values.data, *path) not in ({}, [])):
-                    return Source(values.file, values.lines[path])
+                    return Location(values.file, values.lines[path])
         return None
 
-    def source(self, field: str, *below: str | int) -> Source | None:
+    def source(self, field: str, *below: str | int) -> Location | None:
         path = self.path(field)
         full = (*path, *below) if path else ()
         return next(filter(None, (self.at(full[:end]) for end in range(len(full), len(path or ()) - 1, -1))), None)
 
-    def beside(self, *fields: str) -> Source | None:
+    def beside(self, *fields: str) -> Location | None:
         """For what is missing from the values: the nearest line of a values file."""
         if self.release is None:
             return None
         files = {values.file for values in self.release.layers}
         own = (s for field in fields if (s := self.source(field)) and s.file in files)
-        return next(own, Source(self.release.file, 1))
+        return next(own, Location(self.release.file, 1))
 
     def holding(self, test: Callable[[KeyPath, Any], bool]) -> KeyPath | None:
         found = [path for path, value in self.leaves if not isinstance(value, dict | list) and test(path, value)]
@@ -123,7 +123,7 @@ class Keys:
         """The key whose value is this name. A hint, part of the key, tells `existingSecret: x` from `namespace: x`."""
         return self.holding(lambda p, v: str(v) == str(name) and any(h in ".".join(map(str, p)).lower() for h in hints))
 
-    def line_naming(self, name: object, *hints: str) -> Source | None:
+    def line_naming(self, name: object, *hints: str) -> Location | None:
         return self.at(self.naming(name, *hints))
 
     def request(self, container: str, resource: str, sides: Iterable[str] = ("requests", "limits")) -> KeyPath | None:
@@ -140,7 +140,7 @@ class Keys:
                 return (*base, side, resource)
         return None
 
-    def changes(self, edits: Iterable[Edit], before: Blueprint) -> list[Change] | None:
+    def changes(self, edits: Iterable[Edit], before: Blueprint) -> list[FileEdit] | None:
         """None when some edit has no key to go to."""
         found: dict[KeyPath, Any] = {}
         for edit in edits:
@@ -154,7 +154,7 @@ class Keys:
                 found[path] = self._whole(path, own, before.field(edit.field), edit.value)
             elif edit.value is not None or dig(self.merged, *path) is not None or self.default(path) is not None:
                 found[path] = edit.value
-        return [Change(self._file_for(path), path, value) for path, value in found.items()]
+        return [FileEdit(self._file_for(path), path, value) for path, value in found.items()]
 
     def _file_for(self, path: KeyPath) -> str:
         """The release's own file, unless a stronger one sets that key and would override it."""

@@ -8,7 +8,7 @@ from bot.diagnosis.keys import Keys
 from bot.diagnosis.kubelet import Symptom
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod
-from bot.model.release import Source
+from bot.model.release import Location
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 
@@ -80,7 +80,7 @@ def _fellow_sufferers(pod: Pod, seen: Symptom, snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _image_source(keys: Keys, image: str) -> Source | None:
+def _image_source(keys: Keys, image: str) -> Location | None:
     repository, _, tag = image.rpartition(":")
     return keys.at(
         keys.naming(image, "image")

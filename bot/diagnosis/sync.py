@@ -5,7 +5,7 @@ from bot.diagnosis.membership import release_names
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Resource
 from bot.model.raw import dig, items, mapping, moment
-from bot.model.release import Source
+from bot.model.release import Location
 
 BLOCKED_SECONDS = 5 * 60
 
@@ -57,7 +57,7 @@ def finding(
     case: Case,
     workload: str,
     fields: list[str],
-    source: Source | None,
+    source: Location | None,
     claims: list[str] | None = None,
     enough: bool = True,
 ) -> Finding:

@@ -12,7 +12,7 @@ from bot.diagnosis.workloads import may_stop, pinned_node
 from bot.errors import InputError
 from bot.model.diagnosis import Finding, Phrase, say
 from bot.model.raw import dig
-from bot.model.release import Change
+from bot.model.release import FileEdit
 from bot.scheduler.judge import Placement
 
 MOST_ROLLOUT_STEPS = 20  # arbitrary: a rollout that gets this far is taken to finish
@@ -77,7 +77,7 @@ def _took_effect(expected: Blueprint, got: Blueprint, findings: Sequence[Finding
     return True
 
 
-def prove(subject: Subject, findings: Sequence[Finding], changes: Sequence[Change], others: bool) -> Proof:
+def prove(subject: Subject, findings: Sequence[Finding], changes: Sequence[FileEdit], others: bool) -> Proof:
     """`others` says that some cause has no edit, so that the change cannot be enough by itself."""
     case = subject.case
     after = subject.template.edited(edit for finding in findings for edit in finding.edits)

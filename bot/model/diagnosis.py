@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bot.model.objects import Event
 from bot.model.raw import KeyPath
-from bot.model.release import Change, Source
+from bot.model.release import FileEdit, Location
 from bot.model.report import Mark, State, ValuesLine
 from bot.model.snapshot import NodeInfo
 
@@ -47,7 +47,7 @@ class Finding(Struct, frozen=True):
     code: str
     phrase: Phrase
     layer: Layer = 2
-    source: Source | None = None
+    source: Location | None = None
     edits: tuple[Edit, ...] = ()
     fields: tuple[str, ...] = ()  # of the template: when the repo has changed one, a sync may settle this
     simulated: bool = True  # False when placing pods proves nothing about the edits
@@ -66,7 +66,7 @@ class Cause(Struct, frozen=True):
 class Step(Struct, frozen=True):
     layer: Layer
     findings: tuple[Finding, ...]
-    changes: tuple[Change, ...] = ()
+    changes: tuple[FileEdit, ...] = ()
     verified: bool = False
     rendered: bool = False
     proof: Phrase | None = None

@@ -16,7 +16,7 @@ class Commit(Struct, frozen=True):
     subject: str
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
+class Location(Struct, frozen=True, omit_defaults=True):
     """A place in the repo. `commit` last changed the line, and `url` is its permalink."""
 
     file: str
@@ -43,7 +43,7 @@ class Values(Struct, frozen=True):
     encrypted: bool = False  # by SOPS: its ENC[...] values are unknown
 
 
-class Change(Struct, frozen=True):
+class FileEdit(Struct, frozen=True):
     """Sets the key at `path` in `file` to exactly `value`, making its parents if need be."""
 
     file: str

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.model.release import RepoState, Source
+from bot.model.release import Location, RepoState
 
 State = Literal["pending", "pvc_pending", "wrong_node", "not_created", "healthy", "unknown", "not_found", "needs_input"]
 Mark = Literal["pass", "warn", "fail", "unset", "unknown"]
@@ -35,7 +35,7 @@ class CauseRow(Struct, frozen=True):
     code: str
     workload: str | None
     summary: str
-    source: Source | None
+    source: Location | None
     evidence: tuple[str, ...] = ()
     pods: int = 0
 
@@ -133,7 +133,7 @@ class Report(Struct, frozen=True, kw_only=True):
     live_match: str | None = None  # for not_found: a live workload of that name, for a cluster-only diagnosis
     readings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # what could not be read, and other limits of this answer
-    values_file: Source | None = None
+    values_file: Location | None = None
     scheduling_values: tuple[ValuesLine, ...] = ()
     checks: tuple[CheckRow, ...] = ()
     unreachable: str | None = None  # why the cluster could not be read

@@ -7,7 +7,7 @@ from msgspec import Struct
 from bot.model.diagnosis import Diagnosis
 from bot.model.question import Question
 from bot.model.raw import timestamp
-from bot.model.release import RepoState, Source
+from bot.model.release import Location, RepoState
 from bot.model.report import CauseRow, EscalationRow, Headline, Reference, Report, StepRow, WorkloadRow
 from bot.model.snapshot import Snapshot
 from bot.report import rows
@@ -23,11 +23,11 @@ class Setting(Struct, frozen=True):
     snapshot: Snapshot | None
     unreachable: str | None = None
     namespace: str | None = None
-    values_file: Source | None = None
+    values_file: Location | None = None
     repo: RepoState | None = None
     references: tuple[Reference, ...] = ()
     procedure: Reference | None = None
-    trace: Callable[[Source], Source] = lambda source: source
+    trace: Callable[[Location], Location] = lambda source: source
     planned: bool = False  # about the repo's version, before a merge
 
 

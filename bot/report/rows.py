@@ -7,13 +7,13 @@ from bot.model import quantity
 from bot.model.diagnosis import Cause, Check, Phrase, PoolState, Step, say
 from bot.model.objects import Event
 from bot.model.raw import dotted, timestamp
-from bot.model.release import Source
+from bot.model.release import Location
 from bot.model.report import CauseRow, ChangeRow, CheckRow, DecisionRow, EventRow, NodeRow, PoolRow, Reference, StepRow
 from bot.model.snapshot import NodeInfo
 from bot.report.wording import Worded, Wording, age, one_line
 
 
-def cause(words: Wording, found: Cause, source: Source | None) -> CauseRow:
+def cause(words: Wording, found: Cause, source: Location | None) -> CauseRow:
     finding = found.finding
     evidence = (*map(words.sentence, finding.evidence), *words.items(finding.phrase, "seen"))
     return CauseRow(finding.code, found.workload, words.sentence(finding.phrase), source, evidence, found.pods)

@@ -2,7 +2,7 @@ import pytest
 
 from bot.model.question import Inquiry, WhatIf
 from tests.diagnosis.world import on
-from tests.gitops.repos import git
+from tests.sources.repos import git
 
 
 @pytest.fixture

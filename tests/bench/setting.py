@@ -12,8 +12,8 @@ import yaml
 from bot.cluster.kinds import KINDS
 from tests.bench.cluster import NAME, Cluster
 from tests.cluster.fake_api import PLURALS, FakeApi
-from tests.gitops.repos import application, commit
 from tests.lab.controlplane import ControlPlane
+from tests.sources.repos import application, commit
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "tests/cases/repo/charts/service"

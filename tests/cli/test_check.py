@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tests.cli.running import SNAPSHOT, SUPPLY, run, values
-from tests.gitops.repos import commit
 from tests.lab.install import tool
+from tests.sources.repos import commit
 
 
 @pytest.fixture(params=["without helm", pytest.param("with helm", marks=pytest.mark.lab)])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.cli.running import SNAPSHOT, SUPPLY, ask, one_message, run
-from tests.gitops.repos import commit
+from tests.sources.repos import commit
 
 
 def test_the_demo_shows_each_layer():

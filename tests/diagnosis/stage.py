@@ -10,12 +10,13 @@ from pathlib import Path
 import yaml
 
 from bot.app.engine import Engine
-from bot.config.schema import ClusterConfig, Config, RepoConfig
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.model.question import Inquiry, Question
 from tests.diagnosis.world import ZONE, Answer
-from tests.gitops.repos import application, git
 from tests.lab.controlplane import ControlPlane
 from tests.lab.install import tool
+from tests.sources.repos import application, git
 
 CHARTS = Path(__file__).parents[1] / "cases/repo/charts"
 

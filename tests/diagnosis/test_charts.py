@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from tests.diagnosis.world import on, spec_of, tolerate
-from tests.gitops.repos import application, commit, git
 from tests.lab.install import tool
+from tests.sources.repos import application, commit, git
 
 pytestmark = pytest.mark.lab
 MARKS = {"app.kubernetes.io/instance": "app"}

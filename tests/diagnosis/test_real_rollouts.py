@@ -4,7 +4,7 @@ import pytest
 
 from tests.diagnosis.stage import staged
 from tests.diagnosis.world import on
-from tests.gitops.repos import chart, write
+from tests.sources.repos import chart, write
 
 pytestmark = pytest.mark.lab
 LABELS = "{app.kubernetes.io/instance: {{ .Release.Name }} }"

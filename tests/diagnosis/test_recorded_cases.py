@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from bot.app.engine import Engine
-from bot.config.schema import ClusterConfig, Config, RepoConfig
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.questions.parse import parse
 from tests.diagnosis.world import EMPTY_KUBECONFIG, Answer
 from tests.lab.install import tool

@@ -14,7 +14,8 @@ import pytest
 import yaml
 
 from bot.app.engine import Engine
-from bot.config.schema import ClusterConfig, Config, RepoConfig
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.errors import InputError
 from bot.model.question import Inquiry, Question, WhatIf
 from bot.model.raw import dig, walk

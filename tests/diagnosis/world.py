@@ -7,7 +7,8 @@ import json
 import yaml
 
 from bot.app.engine import Engine
-from bot.config.schema import ClusterConfig, Config, RepoConfig
+from bot.config.repo import RepoConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.model.question import Question
 from bot.model.raw import moment, timestamp
 from bot.report.markdown import markdown

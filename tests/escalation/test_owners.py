@@ -1,6 +1,7 @@
 import pytest
 
-from bot.config.schema import ClusterConfig, Config, EscalationConfig
+from bot.config.chat import EscalationConfig
+from bot.config.schema import ClusterConfig, Config
 from bot.escalation.owners import Owners, configured, from_codeowners
 
 CONFIG = Config(

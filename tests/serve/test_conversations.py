@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from tests.gitops.repos import git
 from tests.serve import recorded
 from tests.serve.recorded import CENTRAL, FIRST, SUPPLY
 from tests.slack.fake_slack import BOT, CHANNEL
+from tests.sources.repos import git
 
 CONTOUR = f"why is contour-internal-0 Pending on {SUPPLY}?"
 SECTIONS = ["Diagnosis", "Values-side", "Cluster-side", "Root cause", "Recommended next step"]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.gitops.repos import git
 from tests.lab.controlplane import ControlPlane
 from tests.lab.install import tool
 from tests.serve.process import Bot
 from tests.serve.recorded import CASES, SUPPLY
+from tests.sources.repos import git
 
 pytestmark = pytest.mark.lab
 RBAC = Path(__file__).parents[2] / "deploy" / "rbac.yaml"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bot.errors import InputError
 from bot.model import report as r
-from bot.model.release import Commit, Source
+from bot.model.release import Commit, Location
 from bot.report.blocks import Blocks, Button, Menu
 from tests.slack.rules import message_faults
 
@@ -16,7 +16,7 @@ LIVE = "<!channel> <@U0BOSS> <https://example.com|here> & ``` \x1e"
 
 
 def report(text: str, count: int) -> r.Report:
-    source = Source(text, 4, Commit("abc1234def", text, "2026-01-01T00:00:00Z", text), URL)
+    source = Location(text, 4, Commit("abc1234def", text, "2026-01-01T00:00:00Z", text), URL)
     step = r.StepRow(1, text, True, (text,) * count, (), proof=text, procedure=r.Reference(text), support_request=text)
     return r.Report(
         release=text,

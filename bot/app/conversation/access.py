@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from bot.config.schema import ChannelConfig, SlackConfig, UserConfig
+from bot.config.chat import ChannelConfig, SlackConfig, UserConfig
 
 
 def channel_settings(config: SlackConfig, channel: str) -> ChannelConfig:

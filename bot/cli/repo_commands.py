@@ -1,0 +1,23 @@
+"""The commands that work on the repo."""
+
+import asyncio
+import sys
+from typing import Any
+
+import click
+
+from bot.cli.options import Flags, shared
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--since", metavar="REF", help="Check the releases whose files changed since this git ref.")
+@shared("text", "github")
+def check_command(paths: tuple[str, ...], since: str | None, **flags: Any) -> None:
+    """Before a merge: would these releases schedule? Exits with 1 on a fault."""
+    from bot.cli import check
+
+    sys.exit(asyncio.run(check.check(paths, since, Flags(**flags))))
+
+
+COMMANDS = (check_command,)

@@ -1,0 +1,30 @@
+"""The keys under `slack` and `escalation`."""
+
+from bot.config.section import ChannelId, Count, Owner, Seconds, Section, Url, UserId
+
+
+class EscalationConfig(Section, frozen=True):
+    wait_seconds: Seconds = 600
+    codeowners: dict[str, Owner] = {}  # a CODEOWNERS handle to its Slack ID
+    fallback: tuple[Owner, ...] = ()
+    pagerduty_url: Url = "https://events.pagerduty.com/v2/enqueue"
+
+
+class ChannelConfig(Section, frozen=True):
+    listen: bool = False  # answer questions that do not mention the bot
+    default_cluster: str | None = None
+    clusters: tuple[str, ...] | None = None  # globs; default: those of "*", else all
+
+
+class UserConfig(Section, frozen=True):
+    clusters: tuple[str, ...] | None = None
+
+
+class SlackConfig(Section, frozen=True):
+    channels: dict[ChannelId, ChannelConfig] = {}
+    users: dict[UserId, UserConfig] = {}
+    allow_external: bool = False
+    questions_per_minute: Count = 60  # for each user
+    watch_interval_seconds: Seconds = 10
+    watch_expiry_seconds: Seconds = 4 * 3600
+    retention_days: Count = 90

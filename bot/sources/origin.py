@@ -1,0 +1,53 @@
+"""Where a checkout came from, and what git can say of its files."""
+
+import posixpath
+
+from bot.errors import InputError
+from bot.model.release import Location
+from bot.sources import codeowners, links
+from bot.sources.cache import Cache
+from bot.sources.git import Git
+from bot.sources.tree import GitTree, Tree, inside
+
+
+class Origin:
+    def __init__(
+        self, tree: Tree, git: Git | None, sha: str | None, prefix: str, remote: str, web_url: str | None
+    ) -> None:
+        """`prefix` is the tree's folder within the git repo, with its slash."""
+        self.tree, self.git, self.sha, self.prefix = tree, git, sha, prefix
+        self._remote, self._web_url = remote, web_url
+        self._sources: Cache[Location] = Cache(4096)
+        self._rules: Cache[tuple[str, str]] = Cache(1)
+
+    def location(self, file: str, line: int | None) -> Location:
+        return self._sources.get((file, line), lambda: self._source(file, line))
+
+    def _source(self, file: str, line: int | None) -> Location:
+        entry = self.tree.files.get(file)
+        if not (entry and self.git and self.sha):
+            return Location(file, line)
+        content = None if isinstance(self.tree, GitTree) else self.tree.read(file)
+        commit = self.git.last_change(self.sha, entry.path, line, content)
+        if content is not None:  # an edited file's lines are not the commit's
+            try:
+                if self.git.run("cat-file", "blob", f"{self.sha}:./{entry.path}") != content:
+                    return Location(file, line, commit)
+            except InputError:
+                return Location(file, line)
+        return Location(file, line, commit, self.link(entry.path, line))
+
+    def link(self, path: str, line: int | None = None) -> str | None:
+        return links.permalink(self._web_url, self._remote, self.sha, self.prefix + path, line) if self.sha else None
+
+    def owners(self, path: str) -> tuple[str, ...]:
+        rules, prefix = self._rules.get(None, self._read_rules)
+        return codeowners.owners(rules, posixpath.join(prefix, inside(path) or ""))
+
+    def _read_rules(self) -> tuple[str, str]:
+        for place in codeowners.PLACES if self.prefix and self.git else ():
+            assert self.git
+            if (rules := self.git.ask("cat-file", "blob", f"{self.sha}:{place}")) is not None:
+                return rules, self.prefix
+        found = self.tree.read_many(codeowners.PLACES)
+        return next(iter(found.values()), b"").decode(errors="replace"), ""
