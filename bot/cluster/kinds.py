@@ -19,6 +19,7 @@ class Kind(Struct, frozen=True):
 
 
 VITAL = ("Node", "Pod")  # without these there is no diagnosis
+_ADMISSION = "admissionregistration.k8s.io"
 _KUEUE = ("v1beta2", "v1beta1")
 KINDS = (
     Kind("Node", "", "nodes"),
@@ -35,8 +36,13 @@ KINDS = (
     Kind("ReplicaSet", "apps", "replicasets"),
     Kind("StatefulSet", "apps", "statefulsets"),
     Kind("DaemonSet", "apps", "daemonsets"),
+    Kind("ControllerRevision", "apps", "controllerrevisions"),
     Kind("Job", "batch", "jobs"),
     Kind("CronJob", "batch", "cronjobs"),
+    Kind("HorizontalPodAutoscaler", "autoscaling", "horizontalpodautoscalers", ("v2", "v2beta2", "v1")),
+    Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets"),
+    Kind("ValidatingAdmissionPolicy", _ADMISSION, "validatingadmissionpolicies", ("v1", "v1beta1")),
+    Kind("ValidatingAdmissionPolicyBinding", _ADMISSION, "validatingadmissionpolicybindings", ("v1", "v1beta1")),
     Kind("StorageClass", "storage.k8s.io", "storageclasses"),
     Kind("CSIDriver", "storage.k8s.io", "csidrivers"),
     Kind("CSINode", "storage.k8s.io", "csinodes"),

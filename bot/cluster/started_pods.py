@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from bot.cluster import sharing, trim
 from bot.model import podspec
-from bot.model.objects import Owner, Pod, owner_of, time_of
+from bot.model.objects import Owner, Pod, crash_of, owner_of, time_of
 from bot.model.podspec import PodSpec
 from bot.model.selectors import Labels
 
@@ -66,6 +66,9 @@ class _Spec(_Part):
     hostNetwork: bool = False
     priority: int = 0
     schedulerName: str = ""
+    priorityClassName: str = ""
+    preemptionPolicy: str = ""
+    activeDeadlineSeconds: int | None = None
 
 
 class _Condition(_Part):
@@ -77,15 +80,20 @@ class _Condition(_Part):
 
 class _Reason(_Part):
     reason: str = ""
+    exitCode: int | None = None
 
 
 class _State(_Part):
     waiting: _Reason | None = None
+    terminated: _Reason | None = None
 
 
 class _ContainerStatus(_Part):
     name: str = ""
+    ready: bool = False
+    restartCount: int = 0
     state: _State | None = None
+    lastState: _State | None = None
     resources: msgspec.Raw = _NULL
     allocatedResources: msgspec.Raw = _NULL
 
@@ -143,6 +151,7 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
     for container in status.containerStatuses:
         if not trouble and container.state and container.state.waiting:
             trouble = container.state.waiting.reason
+    crash = None if ready or status.phase == "Succeeded" else crash_of(*msgspec.json.decode(_encode((spec, status))))
     claims: list[str] = []
     disks: list[_Volume] = []
     for volume in spec.volumes:
@@ -152,6 +161,8 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
             disks.append(volume)
     # What is left of the spec and the status is the same for every replica.
     spec.nodeName, spec.volumes = "", tuple(disks)
+    for container in status.containerStatuses + status.initContainerStatuses:
+        container.ready, container.restartCount, container.state, container.lastState = False, 0, None, None
     sizes = _Status("", "", "", tuple(resizing), status.containerStatuses, status.initContainerStatuses)
     return Pod(
         meta.name,
@@ -169,6 +180,7 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
         _time(meta.deletionTimestamp),
         status.nominatedNodeName,
         sys.intern(trouble),
+        crash=crash,
     )
 
 

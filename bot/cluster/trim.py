@@ -11,7 +11,9 @@ from typing import Any
 
 import msgspec
 
-from bot.model.raw import Raw
+from bot.cluster import sharing
+from bot.model import managers
+from bot.model.raw import Raw, items, mapping
 from bot.redact import LABEL_MAPS
 
 MAX_DEPTH = 100
@@ -32,6 +34,8 @@ _ANNOTATIONS = (
     "argocd.argoproj.io/",
     "autopilot.gke.io/",
     "cluster-autoscaler.kubernetes.io/",
+    "container.apparmor.security.beta.kubernetes.io/",
+    "container.seccomp.security.alpha.kubernetes.io/",
     "deployment.kubernetes.io/",
     "deprecated.daemonset.template.generation",
     "helm.sh/hook",
@@ -41,6 +45,7 @@ _ANNOTATIONS = (
     "pv.kubernetes.io/",
     "rollout.argoproj.io/",
     "scheduler.alpha.kubernetes.io/",
+    "seccomp.security.alpha.kubernetes.io/",
     "storage.alpha.kubernetes.io/",
     "storageclass.beta.kubernetes.io/",
     "storageclass.kubernetes.io/",
@@ -53,9 +58,16 @@ _DROPPED = frozenset(
 )
 _OPERATION = dict.fromkeys(("phase", "message", "startedAt", "finishedAt"))
 _SOURCE = dict.fromkeys(("path", "chart", "targetRevision")) | {"helm": {"releaseName": None}}
+_CONTAINER = dict.fromkeys(("name", "image", "resources", "restartPolicy"))
+_PLACEMENT = "nodeSelector tolerations affinity topologySpreadConstraints priorityClassName schedulerName"
+_PAST_TEMPLATE = {
+    "metadata": {"labels": None},
+    "spec": dict.fromkeys(_PLACEMENT.split()) | {"containers": _CONTAINER, "initContainers": _CONTAINER},
+}
 # For these kinds only the named fields are kept; None keeps a field whole.
 _ONLY: dict[str, Raw] = {
-    "ReplicaSet": {"spec": {"replicas": None}, "status": None},
+    "ReplicaSet": {"spec": {"replicas": None, "template": _PAST_TEMPLATE}, "status": None},
+    "ControllerRevision": {"revision": None, "data": {"spec": {"template": _PAST_TEMPLATE}}},
     "ServiceAccount": {},
     "ConfigMap": {"data": {"status": None}},
     "Application": {
@@ -93,7 +105,28 @@ def trimmed(kind: str, api_version: str, content: bytes | msgspec.Raw) -> Raw:
     # A ReplicaSet that nothing owns is a workload itself, and needs its template.
     if kind in _ONLY and (kind != "ReplicaSet" or metadata.get("ownerReferences")):
         body = _pick(body, _ONLY[kind])
-    return {"apiVersion": sys.intern(api_version), "kind": kind, **_mapping("", {"metadata": metadata, **body}, 0)}
+    raw = {"apiVersion": sys.intern(api_version), "kind": kind, **_mapping("", {"metadata": metadata, **body}, 0)}
+    if kind in managers.MANAGED_KINDS and "managedFields" in meta:
+        entries = [
+            entry | {"fieldsV1": managers.outline(mapping(entry, "fieldsV1"))}
+            for entry in items(_decode(meta["managedFields"]))
+            if entry.get("subresource") != "status"
+        ]
+        raw["metadata"] = raw["metadata"] | {"managedFields": entries}
+    if kind in ("ReplicaSet", "ControllerRevision"):
+        template = mapping(raw.get("data", raw), "spec", "template")
+        if "spec" in template:
+            template["spec"] = _past_spec(_encode(template["spec"]))
+    return raw
+
+
+class _Shared(dict[str, Any]):
+    __slots__ = ("__weakref__",)
+
+
+@sharing.while_in_use
+def _past_spec(encoded: bytes) -> Raw:
+    return _Shared(_mapping("spec", _decode(encoded), 0))
 
 
 def _pick(value: Any, wanted: Raw | None) -> Any:

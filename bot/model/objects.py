@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.model import podspec, quantity, selectors
+from bot.model import managers, podspec, quantity, selectors
 from bot.model.podspec import PodSpec
 from bot.model.raw import Raw, dig, items, mapping, moment
 from bot.model.selectors import Labels, Taint
@@ -49,6 +49,36 @@ def condition(status: Raw, kind: str) -> Condition | None:
     return None
 
 
+class Crash(Struct, frozen=True, gc=False):
+    """The container that keeps a started pod from being ready."""
+
+    container: str
+    exit_code: int | None  # None when it has never ended, and only fails its readiness probe
+    reason: str  # why it ended, such as OOMKilled
+    restarts: int
+    waiting: str  # why it is not running now, such as CrashLoopBackOff
+
+
+def crash_of(spec: Raw, status: Raw) -> Crash | None:
+    """The first container or sidecar that is not ready. One that has stopped goes before one that is running."""
+    sidecars = [c.get("name") for c in items(spec, "initContainers") if c.get("restartPolicy") == "Always"]
+    states = items(status, "containerStatuses")
+    states += [state for state in items(status, "initContainerStatuses") if state.get("name") in sidecars]
+    unready = [state for state in states if not state.get("ready")]
+    if not unready:
+        return None
+    stopped = (state for state in unready if dig(state, "state", "waiting") or dig(state, "state", "terminated"))
+    first = next(stopped, unready[0])
+    ended = mapping(first, "state", "terminated") or mapping(first, "lastState", "terminated")
+    return Crash(
+        container=first.get("name") or "",
+        exit_code=ended.get("exitCode"),
+        reason=ended.get("reason") or "",
+        restarts=first.get("restartCount") or 0,
+        waiting=dig(first, "state", "waiting", "reason") or "",
+    )
+
+
 class Pod(Struct, frozen=True, gc=False):
     """`raw` is the whole object for a Pending pod, and None for the rest."""
 
@@ -68,6 +98,7 @@ class Pod(Struct, frozen=True, gc=False):
     nominated: str = ""
     trouble: str = ""  # CrashLoopBackOff, Evicted, OOMKilled and the like
     raw: Raw | None = None
+    crash: Crash | None = None  # None for a pod that is Pending, ready or Succeeded
 
     @property
     def key(self) -> str:
@@ -115,6 +146,7 @@ def pod_from(raw: Raw) -> Pod:
         nominated=str(status.get("nominatedNodeName") or ""),
         trouble=status.get("reason") or _waiting_reason(status),
         raw=raw if phase == "Pending" else None,
+        crash=None if phase in ("Pending", "Succeeded") or (ready and ready.true) else crash_of(spec, status),
     )
 
 
@@ -203,6 +235,34 @@ def event_from(raw: Raw) -> Event:
     )
 
 
+class Manager(Struct, frozen=True, gc=False):
+    """A client that has set some of a workload's fields, such as `helm` or `kubectl-edit`.
+
+    `fields` holds "replicas", "strategy", the names of pod spec fields, and "resources", "images" and "ports" for
+    those parts of any container.
+    """
+
+    name: str
+    operation: str
+    subresource: str
+    at: float | None
+    fields: frozenset[str]
+
+
+def _managers(meta: Raw) -> tuple[Manager, ...]:
+    return tuple(
+        Manager(
+            name=entry.get("manager") or "",
+            operation=entry.get("operation") or "",
+            subresource=entry.get("subresource") or "",
+            at=time_of(entry.get("time")),
+            fields=managers.owned(mapping(entry, "fieldsV1")),
+        )
+        for entry in items(meta, "managedFields")
+        if entry.get("subresource") != "status"
+    )
+
+
 class Resource(Struct, frozen=True):
     """Any other kind. One with no `spec`, such as a StorageClass or a ConfigMap, has its top-level fields there."""
 
@@ -219,6 +279,8 @@ class Resource(Struct, frozen=True):
     deleting: float | None = None
     spec: Raw = {}
     status: Raw = {}
+    generation: int = 0
+    managers: tuple[Manager, ...] = ()  # of a workload only
 
     @property
     def title(self) -> str:
@@ -250,4 +312,6 @@ def resource_from(raw: Raw) -> Resource:
         deleting=time_of(meta.get("deletionTimestamp")),
         spec=mapping(raw, "spec") or {key: value for key, value in raw.items() if key not in envelope},
         status=mapping(raw, "status"),
+        generation=meta.get("generation") or 0,
+        managers=_managers(meta) if raw["kind"] in managers.MANAGED_KINDS else (),
     )

@@ -68,6 +68,10 @@ class PodSpec(Struct, frozen=True, cache_hash=True, weakref=True):
     scheduler: str = DEFAULT_SCHEDULER
     gates: tuple[str, ...] = ()
     declined: tuple[str, ...] = ()  # extended resources that are named, with an amount of zero
+    limits: tuple[tuple[str, int], ...] = ()
+    priority_class: str = ""
+    has_deadline: bool = False  # activeDeadlineSeconds is set
+    preempts: bool = True
 
 
 def pod_spec(spec: Raw, status: Raw | None = None) -> PodSpec:
@@ -97,6 +101,10 @@ def pod_spec(spec: Raw, status: Raw | None = None) -> PodSpec:
         scheduler=spec.get("schedulerName") or DEFAULT_SCHEDULER,
         gates=tuple(str(gate.get("name")) for gate in items(spec, "schedulingGates")),
         declined=tuple(sorted(named.difference(requests, NATIVE))),
+        limits=tuple(sorted(pod_limits(spec).items())),
+        priority_class=spec.get("priorityClassName") or "",
+        has_deadline=spec.get("activeDeadlineSeconds") is not None,
+        preempts=spec.get("preemptionPolicy") != "Never",
     )
 
 
@@ -144,6 +152,23 @@ def pod_requests(spec: Raw, status: Raw | None = None) -> dict[str, int]:
         total[name] = amount
     total += amounts(mapping(spec, "overhead"))
     return {name: quantity.whole(name, amount) for name, amount in total.items()}
+
+
+def pod_limits(spec: Raw) -> dict[str, int]:
+    """The limits that a ResourceQuota counts. Overhead adds only to a limit that is set."""
+    total: Counter[str] = Counter()
+    init_peak: Counter[str] = Counter()
+    for container in items(spec, "initContainers"):
+        limits = amounts(mapping(container, "resources", "limits"))
+        if container.get("restartPolicy") == "Always":
+            total += limits
+        else:
+            init_peak |= total + limits
+    for container in items(spec, "containers"):
+        total += amounts(mapping(container, "resources", "limits"))
+    whole_pod = {**(total | init_peak), **amounts(mapping(spec, "resources", "limits"))}
+    overhead = amounts(mapping(spec, "overhead"))
+    return {name: quantity.whole(name, amount + overhead[name]) for name, amount in whole_pod.items() if amount}
 
 
 def _pod_term(raw: Raw) -> PodTerm:
