@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from bot.cluster import listing
 from bot.cluster.api import Api
+from bot.cluster.changes import WHOLE_CLUSTER, Callback
 from bot.cluster.feed import Feed
 from bot.cluster.index import Index, without
 from bot.cluster.kinds import VITAL
@@ -28,14 +29,20 @@ class CachedSource(LiveSource):
         self.name = name
         self._index = Index()
         self._served: listing.Served = None
-        self._feeds = [Feed(api, self._index, collection, lambda: self._served) for collection in STATE]
+        self._feeds = [Feed(api, self._index, collection, lambda: self._served, self.changes) for collection in STATE]
         self._version = ""
         self._heard = 0.0  # when the server last answered the heartbeat
         self._silent = False
+        self._health: object = None  # as the subscribers know it
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
         self._tasks = self._tasks or [asyncio.create_task(self._beat()), asyncio.create_task(self._settle())]
+
+    def subscribe(self, callback: Callback) -> Callable[[], None]:
+        self.start()
+        self._health = self._health if self.changes.subscribers else self._state_of_health()
+        return super().subscribe(callback)
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -72,7 +79,15 @@ class CachedSource(LiveSource):
         """Adds up changed nodes in the background, so that a question finds little left to do."""
         while True:
             await self._index.settled()
+            if self.changes.subscribers and (health := self._state_of_health()) != self._health:
+                self._health = health
+                self.changes.announce(WHOLE_CLUSTER)
             await asyncio.sleep(0.5)
+
+    def _state_of_health(self) -> object:
+        """Whether the cache is in use, whether it is stale, and the kinds that it lacks."""
+        age = self.age()
+        return age is None or age >= OLDEST_SECONDS, bool(age), set(self._unread(age or 0)[0])
 
     def age(self) -> float | None:
         vital = [feed for feed in self._feeds if feed.kind in VITAL]
@@ -99,7 +114,8 @@ class CachedSource(LiveSource):
     def _is_listing(self) -> bool:
         return not all(feed.tried for feed in self._feeds)
 
-    def _view(self, age: float) -> Snapshot:
+    def _unread(self, age: float) -> tuple[dict[str, str], set[str]]:
+        """The kinds that are not held whole, each with the reason, and those whose watch is behind."""
         current = time.monotonic() - age
         unread, behind = {}, set()
         for feed in self._feeds:
@@ -110,6 +126,10 @@ class CachedSource(LiveSource):
                 unread[feed.kind] = feed.fault
             elif feed.odd:
                 unread[feed.kind] = f"left out {next(iter(feed.odd.values()))}"
+        return unread, behind
+
+    def _view(self, age: float) -> Snapshot:
+        unread, behind = self._unread(age)
         kinds = {feed.kind for feed in self._feeds if feed.loaded}
         behind |= {feed.kind for feed in self._feeds} - kinds
         view = self._index.snapshot(now=self.api.now() - age, version=self._version, kinds=kinds, unread=unread)

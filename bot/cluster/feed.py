@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from bot.cluster import decode, listing
 from bot.cluster.api import Api, ApiError
+from bot.cluster.changes import WHOLE_CLUSTER, Changes
 from bot.cluster.index import Index
 from bot.cluster.kinds import VITAL
 from bot.errors import InputError, UnreachableError
@@ -50,8 +51,16 @@ _HEAD, _CHANGE = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_Change)
 
 
 class Feed:
-    def __init__(self, api: Api, index: Index, collection: listing.Collection, served: Callable[[], listing.Served]):
+    def __init__(
+        self,
+        api: Api,
+        index: Index,
+        collection: listing.Collection,
+        served: Callable[[], listing.Served],
+        changes: Changes,
+    ) -> None:
         self.api, self.index, self.collection, self.served = api, index, collection, served
+        self.changes = changes
         self.kind = collection.kind.name
         self.tried = False  # the first list has ended, well or badly
         self.loaded = False  # the index holds a whole list
@@ -125,6 +134,8 @@ class Feed:
         asked = time.monotonic()
         listed = await listing.read(self.api, self.collection, self.served(), begin, LIST_PATIENCE)
         await self._replace(records if listed else [])
+        if listed or self.loaded:
+            self.changes.announce(WHOLE_CLUSTER)
         self.loaded, self.fault, self.odd, self.lost = listed is not None, "", odd, asked
         self.watchable |= listed is None
         return listed
@@ -187,6 +198,8 @@ class Feed:
             raise ApiError(f"the watch ended with status {head.code}", 429 if head.code == 429 else 410)
         meta = head.metadata
         self.odd.pop((meta.namespace, meta.name), None)
+        key = self.kind, meta.namespace, meta.name
+        before = self.index.get(*key)
         if change.type == "DELETED":
             self.index.drop(self.kind, meta.namespace, meta.name)
         elif change.type != "BOOKMARK":
@@ -195,6 +208,7 @@ class Feed:
             except decode.OddObjectError as error:
                 self.odd[meta.namespace, meta.name] = str(error)
                 self.index.drop(self.kind, meta.namespace, meta.name)
+        self.changes.compare(key, before, self.index.get(*key))
         if meta.resourceVersion:
             self._position = listing.Listed(api_version, meta.resourceVersion)
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import stat
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +12,7 @@ import msgspec
 
 from bot import redact
 from bot.cluster import decode, documents, record, shapes, trim
+from bot.cluster.changes import WHOLE_CLUSTER, Callback, Changes
 from bot.cluster.index import Index
 from bot.cluster.kinds import KINDS, VITAL, Kind
 from bot.errors import InputError, UnreachableError
@@ -21,6 +22,7 @@ from bot.model.snapshot import Snapshot
 _BY_NAME = {kind.name: kind for kind in KINDS}
 _SPELLINGS = {spelling: kind.name for kind in KINDS for spelling in (kind.name.lower(), kind.plural)}
 _FORMER_GROUPS = {"Event": "events.k8s.io", "Deployment": "extensions", "DaemonSet": "extensions"}
+LOOK_SECONDS = 0.5  # between two looks at a file that has subscribers
 _TIME = re.compile(rb'":\s?"(\d{4}-\d\d-\d\dT[^"]{8,30})"')
 
 
@@ -158,18 +160,32 @@ class FileSource:
         self.path = Path(path)
         self._read: tuple[object, Snapshot] | None = None
         self._lock = asyncio.Lock()
+        self._changes = Changes()
+        self._looking: asyncio.Task[None] | None = None
+
+    def subscribe(self, callback: Callback) -> Callable[[], None]:
+        if not self._looking or self._looking.done():
+            self._looking = asyncio.create_task(self._look(self._stamp()))
+        return self._changes.subscribe(callback)
+
+    async def _look(self, known: object) -> None:
+        while self._changes.subscribers:
+            if (stamp := self._stamp()) != known:
+                known = stamp
+                self._changes.announce(WHOLE_CLUSTER)
+            await asyncio.sleep(LOOK_SECONDS)
 
     def _stamp(self) -> object:
         try:
             found = self.path.stat()
         except OSError:
-            return object()
+            return None
         return (found.st_ino, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else "a pipe"
 
     async def snapshot(self) -> Snapshot:
         async with self._lock:
             stamp = self._stamp()
-            if not self._read or self._read[0] != stamp:
+            if not self._read or self._read[0] != stamp or stamp is None:
                 self._read = stamp, await asyncio.to_thread(read_snapshot, self.path)
         snapshot = self._read[1]
         held = {"Node": snapshot.nodes, "Pod": snapshot.pods}
@@ -190,3 +206,6 @@ class FileSource:
 
     async def close(self) -> None:
         self._read = None
+        if self._looking:
+            self._looking.cancel()
+            await asyncio.gather(self._looking, return_exceptions=True)

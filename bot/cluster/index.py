@@ -79,6 +79,13 @@ class Index:
             self._nodes[record.name] = record
             self._dirty.add(record.name)
 
+    def get(self, kind: str, namespace: str, name: str) -> Record | None:
+        if kind == "Node":
+            return self._nodes.get(name)
+        if kind == "Pod":
+            return self._pods.get(namespace, name)
+        return self._objects[kind].get(namespace, name) if kind in self._objects else None
+
     def held(self, record: Record) -> Record:
         """The equal record that is here already, if any, so that a second list takes little more memory."""
         old: Record | None = None

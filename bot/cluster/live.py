@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bot.cluster import decode, events, listing, record
 from bot.cluster.api import Api, ApiError
+from bot.cluster.changes import Callback, Changes
 from bot.cluster.index import Index
 from bot.cluster.kinds import VITAL
 from bot.errors import UnreachableError
@@ -94,7 +95,11 @@ def unreachable(collection: listing.Collection, error: ApiError) -> UnreachableE
 class LiveSource:
     def __init__(self, api: Api) -> None:
         self.api = api
+        self.changes = Changes()  # only a cache has any to tell
         self._reading: asyncio.Task[Snapshot] | None = None
+
+    def subscribe(self, callback: Callback) -> Callable[[], None]:
+        return self.changes.subscribe(callback)
 
     async def snapshot(self) -> Snapshot:
         """Questions that arrive during a read share it."""

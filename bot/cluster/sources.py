@@ -1,9 +1,10 @@
 """Where each cluster's Snapshot comes from: a file, direct reads, or a watch cache."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
+from bot.cluster.changes import Callback
 from bot.cluster.file import FileSource
 from bot.config.schema import ClusterConfig
 from bot.model.snapshot import Snapshot
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from bot.cluster.cache import CachedSource
 
 
-class Source(Protocol):
+class ClusterReader(Protocol):
     async def snapshot(self) -> Snapshot:
         """One consistent view, which need not hold events. Raises UnreachableError within ten seconds."""
 
@@ -25,6 +26,8 @@ class Source(Protocol):
     async def probe(self) -> Mapping[str, str]:
         """The kinds that cannot be read, each with the reason."""
 
+    def subscribe(self, callback: Callback) -> Callable[[], None]: ...
+
     async def close(self) -> None: ...
 
 
@@ -34,21 +37,21 @@ class Clusters:
     def __init__(self, configs: Mapping[str, ClusterConfig], *, watch: bool = False) -> None:
         self.configs, self.watch = configs, watch
         self._known = set(configs)
-        self._sources: dict[tuple[str, str], Source] = {}
+        self._sources: dict[tuple[str, str], ClusterReader] = {}
         self._caches: dict[str, CachedSource] = {}
 
     def know(self, names: Collection[str]) -> None:
         """Names further clusters, so that a context of theirs is never taken for another's."""
         self._known = self._known | set(names)
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> ClusterReader:
         config = self.configs.get(name, ClusterConfig())
         key = ("file", config.snapshot) if config.snapshot else ("live", name)
         if key not in self._sources:
             self._sources[key] = FileSource(config.snapshot) if config.snapshot else self._live(name, config)
         return self._sources[key]
 
-    def _live(self, name: str, config: ClusterConfig) -> Source:
+    def _live(self, name: str, config: ClusterConfig) -> ClusterReader:
         # Imported here, so that reading a file does not pay for an HTTP client.
         from bot.cluster import credentials, kubeconfig
         from bot.cluster.api import Api
@@ -72,6 +75,14 @@ class Clusters:
             self.source(name)
             if name in self._caches:
                 self._caches[name].start()
+
+    def subscribe(self, cluster: str, callback: Callback) -> Callable[[], None]:
+        """Calls back, on the event loop, with each batch of objects that have changed. Returns the way to stop.
+
+        A batch holds WHOLE_CLUSTER when a cache goes stale, recovers or lists again, and when a file changes. Events
+        are not watched, and a lease that lapses sends nothing.
+        """
+        return self.source(cluster).subscribe(callback)
 
     def ages(self) -> Mapping[str, float | None]:
         """For each cache, the seconds that it has been out of touch; None while it is not in use."""
