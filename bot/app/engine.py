@@ -15,6 +15,7 @@ from bot.app.thinkers import Thinkers
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
 from bot.errors import InputError, UnreachableError
+from bot.escalation import owners
 from bot.model.question import Catalogue, Inquiry, Question
 from bot.model.release import RepoState
 from bot.model.report import Detail, Report
@@ -90,6 +91,15 @@ class Engine:
     async def codeowners(self, cluster: str, release: str | None) -> tuple[str, ...]:
         checkout = await self.checkout()
         return await asyncio.to_thread(checkout.owners, cluster, release) if checkout else ()
+
+    async def owners(self, cluster: str, release: str | None) -> owners.Owners:
+        if found := owners.configured(self.config, cluster):
+            return found
+        try:
+            handles = await self.codeowners(cluster, release)
+        except InputError:
+            handles = ()  # a repo that cannot be read must not keep a page from the fallback
+        return owners.from_codeowners(self.config, handles)
 
     async def probe(self, cluster: str) -> Mapping[str, str]:
         return await self.clusters.source(cluster).probe()

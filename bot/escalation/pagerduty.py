@@ -19,8 +19,16 @@ class PagerDuty:
     def __init__(self, session: aiohttp.ClientSession, url: str, routing_key: str) -> None:
         self._session, self._url, self._routing_key = session, url, routing_key
 
-    async def trigger(self, key: str, summary: str, source: str, details: Mapping[str, Any], link: str | None) -> None:
-        payload = {"summary": summary[:1024], "source": source, "severity": "critical", "custom_details": details}
+    async def trigger(
+        self,
+        key: str,
+        summary: str,
+        source: str,
+        details: Mapping[str, Any],
+        link: str | None,
+        severity: str = "critical",
+    ) -> None:
+        payload = {"summary": summary[:1024], "source": source, "severity": severity, "custom_details": details}
         await self._send("trigger", key, payload=payload, client="whypending", links=[{"href": link}] if link else [])
 
     async def update(self, key: str, action: Literal["acknowledge", "resolve"]) -> None:

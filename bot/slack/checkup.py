@@ -1,6 +1,7 @@
-"""The checks of `whypending doctor` that ask Slack. None posts a message."""
+"""The checks of `whypending doctor` that ask Slack. Only the test page posts a message."""
 
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterable, Mapping
 
 import aiohttp
 
@@ -10,6 +11,7 @@ from bot.config.environment import Environment
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.escalation.owners import is_group
+from bot.report.blocks import Blocks
 from bot.slack.client import Slack
 from bot.slack.scopes import SCOPES
 
@@ -43,6 +45,26 @@ async def run(config: Config, env: Environment, owners: Mapping[str, str]) -> li
             checks.append(await _app_token(Slack(session, env.app_token, env.api_url)))
         checks += [await _channel(slack, id) for id in config.slack.channels if id != "*"]
         return checks + [await _owner(slack, id, cluster) for id, cluster in owners.items()]
+
+
+async def send_test_page(config: Config, env: Environment, owners: Iterable[str]) -> list[Check]:
+    """Sends a direct message to each of these users, and to each member of these user groups."""
+    blocks, checks = Blocks(config.report.templates), []
+    async with aiohttp.ClientSession() as session:
+        slack = Slack(session, env.require_slack(), env.api_url)
+        for owner in owners:
+            name, remedy = f"test page to {owner}", "Check the ID, and the scopes chat:write and im:write."
+            try:
+                people = (await slack.group_members(owner) or ()) if is_group(owner) else (owner,)
+                for person in people:
+                    channel = await slack.direct_channel(person) or person
+                    await slack.post(channel, None, blocks.say("test_page", owner=person), uuid.uuid4().hex)
+            except _FAULTS as error:
+                checks.append(Check(name, "fail", str(error), remedy))
+            else:
+                sent = Check(name, "ok", "sent as a direct message")
+                checks.append(sent if people else Check(name, "fail", "Slack lists no member of the group", remedy))
+    return checks
 
 
 def _scopes(granted: frozenset[str] | None) -> Check:

@@ -7,7 +7,7 @@ from bot.model.question import Kind, Question
 from bot.model.report import Report
 from bot.report.blocks import Button
 
-DIAGNOSED = ("pending", "pvc_pending", "wrong_node", "not_created", "healthy", "unknown")
+DIAGNOSED = ("pending", "pvc_pending", "wrong_node", "not_created", "not_ready", "healthy", "unknown")
 _CARRIED = ("release", "cluster", "namespace", "pod", "claim", "typed_release", "cluster_only", "pool")
 
 
