@@ -3,7 +3,7 @@
 import msgspec
 
 from bot import redact
-from bot.cluster import shapes, started_pods, trim
+from bot.cluster.kinds import started_pods, trim
 from bot.model.objects import Event, Node, Pod, Resource, event_from, node_from, pod_from, resource_from
 from bot.model.raw import Raw, dig, mapping
 
@@ -15,16 +15,13 @@ class OddObjectError(Exception):
     """An object that Kubernetes would not have accepted. The message names it and says what is wrong."""
 
 
-def record(kind: str, api_version: str, content: bytes | msgspec.Raw, checked: bool = False) -> Record:
+def record(kind: str, api_version: str, content: bytes | msgspec.Raw) -> Record:
     try:
         if kind == "Pod" and (pod := started_pods.decode(content)):
             return pod
         if kind == "Event":
             return event_from(msgspec.json.decode(content))
-        raw = trim.trimmed(kind, api_version, content)
-        if checked:
-            shapes.check(raw)
-        return record_from(raw)
+        return record_from(trim.trimmed(kind, api_version, content))
     except _FAULTS as error:
         cause = "a field has the wrong type"
         if isinstance(error, RecursionError):

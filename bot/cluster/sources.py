@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 from bot.cluster.changes import Callback
-from bot.cluster.file import FileSource
+from bot.cluster.file.reader import FileReader
 from bot.config.schema import ClusterConfig
 from bot.model.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from bot.cluster.cache import CachedSource
+    from bot.cluster.watch.cache import CachedReader
 
 
 class ClusterReader(Protocol):
@@ -38,7 +38,7 @@ class Clusters:
         self.configs, self.watch = configs, watch
         self._known = set(configs)
         self._sources: dict[tuple[str, str], ClusterReader] = {}
-        self._caches: dict[str, CachedSource] = {}
+        self._caches: dict[str, CachedReader] = {}
 
     def know(self, names: Collection[str]) -> None:
         """Names further clusters, so that a context of theirs is never taken for another's."""
@@ -48,15 +48,15 @@ class Clusters:
         config = self.configs.get(name, ClusterConfig())
         key = ("file", config.snapshot) if config.snapshot else ("live", name)
         if key not in self._sources:
-            self._sources[key] = FileSource(config.snapshot) if config.snapshot else self._live(name, config)
+            self._sources[key] = FileReader(config.snapshot) if config.snapshot else self._live(name, config)
         return self._sources[key]
 
     def _live(self, name: str, config: ClusterConfig) -> ClusterReader:
         # Imported here, so that reading a file does not pay for an HTTP client.
-        from bot.cluster import credentials, kubeconfig
-        from bot.cluster.api import Api
-        from bot.cluster.cache import CachedSource
-        from bot.cluster.live import LiveSource
+        from bot.cluster.client import credentials, kubeconfig
+        from bot.cluster.client.api import Api
+        from bot.cluster.client.live import LiveReader
+        from bot.cluster.watch.cache import CachedReader
 
         def context() -> kubeconfig.Context:
             if config.in_cluster:
@@ -64,8 +64,8 @@ class Clusters:
             return kubeconfig.context_for(name, config, self._known - {name})
 
         if not self.watch:
-            return LiveSource(Api(context))
-        self._caches[name] = CachedSource(name, Api(context))
+            return LiveReader(Api(context))
+        self._caches[name] = CachedReader(name, Api(context))
         return self._caches[name]
 
     async def warm(self, names: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml  # type: ignore[import-untyped, unused-ignore]
 
-from bot.cluster.trim import MAX_DEPTH
+from bot.cluster.kinds.trim import MAX_DEPTH
 from bot.errors import InputError
 
 MAX_ALIASED = 2_000_000  # values that aliases may add

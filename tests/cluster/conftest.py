@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from bot.cluster import api as transport
+from bot.cluster.client import api as transport
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from tests.cluster.fake_api import FakeApi, write_kubeconfig

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from bot.cluster import api as transport
-from bot.cluster import cache, feed
+from bot.cluster.client import api as transport
+from bot.cluster.watch import cache, feed
 from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
 from tests.cluster.fake_api import write_kubeconfig
@@ -77,7 +77,7 @@ async def test_out_of_touch_it_says_how_old_it_is_and_then_catches_up(api, conne
 
 async def test_a_server_that_has_just_hung_is_noticed_by_the_question(api, connect, monkeypatch):
     monkeypatch.setattr(cache, "HEARTBEAT_SECONDS", 600)
-    monkeypatch.setattr("bot.cluster.events.PATIENCE", 0.5)
+    monkeypatch.setattr("bot.cluster.client.events.PATIENCE", 0.5)
     source = (await warmed(connect(watch=True))).source("lab")
     api.fault = hang
     snapshot = await source.with_events(await source.snapshot(), ["shop"])

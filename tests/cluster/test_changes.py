@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from bot.cluster import cache
 from bot.cluster.changes import WHOLE_CLUSTER
+from bot.cluster.watch import cache
 from bot.config.schema import ClusterConfig
 from tests.cluster.faults import refusing
 from tests.cluster.waiting import seen, warmed

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bot.cluster import credentials
+from bot.cluster.client import credentials
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
@@ -79,7 +79,7 @@ async def test_a_plugin_that_has_just_failed_is_not_run_for_each_request(connect
     runs = tmp_path / "runs"
     failing = plugin(f"open({str(runs)!r}, 'a').write('x'); raise SystemExit('log in again')")
     for seconds, expected in ((600, "x"), (0, "xxx")):
-        monkeypatch.setattr("bot.cluster.api.RETRY_CREDENTIALS_SECONDS", seconds)
+        monkeypatch.setattr("bot.cluster.client.api.RETRY_CREDENTIALS_SECONDS", seconds)
         source = connect(user=failing).source("lab")
         for _ in range(2):
             with pytest.raises(UnreachableError, match="log in again"):

@@ -9,8 +9,8 @@ from random import Random
 import pytest
 import yaml
 
-from bot.cluster import documents
-from bot.cluster.file import FileSource, read_snapshot
+from bot.cluster.file import documents, read_snapshot
+from bot.cluster.file.reader import FileReader
 from bot.errors import InputError, UnreachableError
 from bot.model.raw import moment, walk
 from bot.scheduler.judge import Judge
@@ -100,7 +100,7 @@ def test_both_forms_of_an_event(read):
 
 async def test_a_file_without_pods_is_no_empty_cluster_and_is_read_again_only_when_it_changes(tmp_path):
     path = tmp_path / "snapshot"
-    source = FileSource(str(path))
+    source = FileReader(str(path))
     with pytest.raises(InputError, match="cannot be read"):
         await source.snapshot()
     path.write_text(json.dumps(NODE))
@@ -125,12 +125,12 @@ CORRUPT = {
     "item 2 of the snapshot is not": ({"items": [NODE, 7]}, None),
     "item 1 of the snapshot has no `kind`": ({"items": [{"metadata": {}}]}, None),
     "invalid `kind`: 'Node.'": ({"items": [NODE | {"kind": "Node."}]}, None),
-    "`tolerations` must be a list": ({"items": [pod(tolerations="all")]}, None),
+    "`spec.tolerations` must be a list": ({"items": [pod(tolerations="all")]}, None),
     "`capturedAt`": (LIST | {"capturedAt": "yesterday"}, None),
     "invalid Pod shop/new: 'lots' is not": ({"items": [pod(containers=[box(cpu="lots")])]}, None),
     "invalid Node without a name": ({"items": [{"kind": "Node"}]}, None),
     "snapshot is nested more than": ('{"items":' + "[" * 100_000, None),
-    "it is nested more than": ({"items": [pod(deep=DEEP)]}, None),
+    "it is nested more than": ({"items": [pod(securityContext={"deep": DEEP})]}, None),
     "levels deep": ("a: " + "[" * 150 + "]" * 150, 1),
     "aliases expand": (BOMB, 19),
     "too large": (gzip.compress(bytes(1 << 20)) * 2000, None),

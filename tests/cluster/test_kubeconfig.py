@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from bot.cluster.kubeconfig import context_for
+from bot.cluster.client.kubeconfig import context_for
 from bot.config.schema import ClusterConfig
 from bot.errors import InputError, UnreachableError
 from tests.cluster.fake_api import write_kubeconfig

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from bot.cluster import listing
+from bot.cluster.client import listing
 from bot.cluster.file import read_snapshot
 from bot.errors import UnreachableError
 from tests.cluster.fake_api import refusal

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bot.cluster import cache, listing
+from bot.cluster.client import listing
 from bot.cluster.file import read_snapshot
+from bot.cluster.watch import cache
 from bot.errors import UnreachableError
 from tests.cluster.recording import recorded
 from tests.cluster.waiting import seen, warmed

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.cluster.file import FileSource, read_snapshot
+from bot.cluster.file import read_snapshot
+from bot.cluster.file.reader import FileReader
 from bot.model.raw import moment
 from bot.scheduler.judge import Judge
 from tests.cluster.recording import recorded
@@ -43,7 +44,7 @@ async def test_no_secret_is_written(tmp_path):
         thing("Event", "e", "shop", annotations=notes, message=f"cannot pull https://bot:{SECRET}@registry/x"),
     ]
     (tmp_path / "in").write_text(json.dumps({"items": objects}))
-    path = await recorded(FileSource(str(tmp_path / "in")), tmp_path / "out")
+    path = await recorded(FileReader(str(tmp_path / "in")), tmp_path / "out")
     assert SECRET not in path.read_text()
     snapshot = read_snapshot(path)
     assert snapshot.pending[0].raw["spec"]["containers"][0]["env"] == [{"name": "A"}, reference]
@@ -54,7 +55,7 @@ async def test_no_secret_is_written(tmp_path):
 @pytest.mark.parametrize("name", ["k8s-supply-prd-ase1", "k8s-batch-prd-ase1", "k8s-data-prd-ase1"])
 async def test_a_recording_equals_its_source(tmp_path, name):
     source = CASES / f"{name}.json.gz"
-    before, after = read_snapshot(source), read_snapshot(await recorded(FileSource(str(source)), tmp_path / "out"))
+    before, after = read_snapshot(source), read_snapshot(await recorded(FileReader(str(source)), tmp_path / "out"))
     for field in ("now", "version", "nodes", "pods", "events", "objects"):
         assert getattr(after, field) == getattr(before, field), field
 

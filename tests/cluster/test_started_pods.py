@@ -1,6 +1,7 @@
 import json
 
-from bot.cluster import decode, started_pods, trim
+from bot.cluster import decode
+from bot.cluster.kinds import started_pods, trim
 from bot.model.objects import pod_from
 from tests.bench.cluster import Cluster
 from tests.lab.random_cluster import RandomCluster

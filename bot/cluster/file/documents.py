@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cluster.trim import MAX_DEPTH
+from bot.cluster.kinds.trim import MAX_DEPTH
 from bot.errors import InputError
 
 MAX_BYTES = 512 << 20  # decompressed; `whypending snapshot` needs about 300 MB for 150,000 pods

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.cluster.api import Api, ApiError
+from bot.cluster.client.api import Api, ApiError
 from bot.cluster.kinds import KINDS, Kind
 from bot.model.raw import dig, items
 

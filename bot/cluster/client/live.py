@@ -9,9 +9,11 @@ from typing import BinaryIO, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from bot.cluster import decode, events, listing, record
-from bot.cluster.api import Api, ApiError
+from bot.cluster import decode
 from bot.cluster.changes import Callback, Changes
+from bot.cluster.client import events, listing
+from bot.cluster.client.api import Api, ApiError
+from bot.cluster.file import record
 from bot.cluster.index import Index
 from bot.cluster.kinds import VITAL
 from bot.errors import UnreachableError
@@ -92,7 +94,7 @@ def unreachable(collection: listing.Collection, error: ApiError) -> UnreachableE
     return UnreachableError(str(error))
 
 
-class LiveSource:
+class LiveReader:
     def __init__(self, api: Api) -> None:
         self.api = api
         self.changes = Changes()  # only a cache has any to tell

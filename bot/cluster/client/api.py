@@ -18,9 +18,9 @@ import aiohttp
 import msgspec
 
 from bot import redact
-from bot.cluster import credentials
-from bot.cluster.credentials import Access
-from bot.cluster.kubeconfig import Context
+from bot.cluster.client import credentials
+from bot.cluster.client.credentials import Access
+from bot.cluster.client.kubeconfig import Context
 from bot.config.environment import proxy_for
 from bot.errors import UnreachableError
 

@@ -7,7 +7,8 @@ from typing import BinaryIO
 import msgspec
 
 from bot import redact
-from bot.cluster import decode, started_pods, trim
+from bot.cluster import decode
+from bot.cluster.kinds import started_pods, trim
 from bot.model.raw import Raw, timestamp
 
 _encode = msgspec.json.encode

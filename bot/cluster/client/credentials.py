@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from msgspec import Struct
 
 from bot import redact
-from bot.cluster.kubeconfig import Context
+from bot.cluster.client.kubeconfig import Context
 from bot.errors import UnreachableError
 from bot.model.raw import Raw, items, mapping, moment
 

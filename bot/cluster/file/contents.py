@@ -1,28 +1,30 @@
 """A Snapshot from a file: what `whypending snapshot` or `kubectl get` printed."""
 
-import asyncio
 import re
-import stat
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
 from bot import redact
-from bot.cluster import decode, documents, record, shapes, trim
-from bot.cluster.changes import WHOLE_CLUSTER, Callback, Changes
+from bot.cluster import decode
+from bot.cluster.file import documents, record
 from bot.cluster.index import Index
-from bot.cluster.kinds import KINDS, VITAL, Kind
-from bot.errors import InputError, UnreachableError
+from bot.cluster.kinds import BY_NAME, KINDS, VITAL, Kind, trim
+from bot.errors import InputError
 from bot.model.objects import time_of
 from bot.model.snapshot import Snapshot
 
-_BY_NAME = {kind.name: kind for kind in KINDS}
 _SPELLINGS = {spelling: kind.name for kind in KINDS for spelling in (kind.name.lower(), kind.plural)}
 _FORMER_GROUPS = {"Event": "events.k8s.io", "Deployment": "extensions", "DaemonSet": "extensions"}
-LOOK_SECONDS = 0.5  # between two looks at a file that has subscribers
+# Moments that have happened, as opposed to deadlines.
+_PAST = frozenset(
+    "creationTimestamp firstTimestamp lastTimestamp deprecatedLastTimestamp eventTime lastObservedTime renewTime "  # noqa: SIM905
+    "acquireTime lastTransitionTime lastUpdateTime lastHeartbeatTime lastProbeTime startTime startedAt finishedAt "
+    "completionTime lastScheduleTime lastSuccessfulTime timeAdded reconciledAt refreshTime abortedAt".split()
+)
 _TIME = re.compile(rb'":\s?"(\d{4}-\d\d-\d\dT[^"]{8,30})"')
 
 
@@ -105,7 +107,7 @@ class _Contents:
         """Without one node or pod every count would be wrong. Any other odd object only makes its kind unsure."""
         for found in self.objects:
             try:
-                yield decode.record(*found, checked=shapes.covers(_BY_NAME[found[0]])), found
+                yield decode.record(*found), found
             except decode.OddObjectError as error:
                 if found[0] in VITAL:
                     raise InputError(f"the snapshot has an invalid {error}", self.file) from None
@@ -120,7 +122,7 @@ class _Contents:
             for match in _TIME.finditer(text):
                 if match[1] not in seen:
                     key = text[text.rfind(b'"', 0, match.start()) + 1 : match.start()].decode()
-                    if key in trim.PAST:
+                    if key in _PAST:
                         seen.add(match[1])
                         newest = max(newest, time_of(match[1].decode()) or 0)
         return newest or time.time()
@@ -128,7 +130,7 @@ class _Contents:
 
 def _kind(name: str, api_version: str) -> Kind | None:
     """Other API groups have a Node, a Job or an Application too."""
-    kind, group = _BY_NAME.get(_SPELLINGS.get(name.lower(), "")), api_version.rpartition("/")[0]
+    kind, group = BY_NAME.get(_SPELLINGS.get(name.lower(), "")), api_version.rpartition("/")[0]
     return kind if kind and (not api_version or group in (kind.group, _FORMER_GROUPS.get(kind.name))) else None
 
 
@@ -140,7 +142,7 @@ def read_snapshot(path: Path) -> Snapshot:
     return index.snapshot(now=now, version=contents.version, kinds=contents.kinds, unread=contents.unread)
 
 
-def _rewrite(path: Path, out: BinaryIO) -> None:
+def rewrite(path: Path, out: BinaryIO) -> None:
     contents, index, objects = _Contents(path), Index(), []
     for found, source in contents.records():
         index.put(found)
@@ -150,62 +152,4 @@ def _rewrite(path: Path, out: BinaryIO) -> None:
             contents.unread[source[0]] = f"left out {error}"
     now = contents.newest() if contents.now is None else contents.now
     version = index.snapshot(now=now, version=contents.version, kinds=(), unread={}).version
-    record.write(out, objects, now, version, contents.kinds & _BY_NAME.keys(), contents.unread)
-
-
-class FileSource:
-    """The file is read again only when it changes."""
-
-    def __init__(self, path: str) -> None:
-        self.path = Path(path)
-        self._read: tuple[object, Snapshot] | None = None
-        self._lock = asyncio.Lock()
-        self._changes = Changes()
-        self._looking: asyncio.Task[None] | None = None
-
-    def subscribe(self, callback: Callback) -> Callable[[], None]:
-        if not self._looking or self._looking.done():
-            self._looking = asyncio.create_task(self._look(self._stamp()))
-        return self._changes.subscribe(callback)
-
-    async def _look(self, known: object) -> None:
-        while self._changes.subscribers:
-            if (stamp := self._stamp()) != known:
-                known = stamp
-                self._changes.announce(WHOLE_CLUSTER)
-            await asyncio.sleep(LOOK_SECONDS)
-
-    def _stamp(self) -> object:
-        try:
-            found = self.path.stat()
-        except OSError:
-            return None
-        return (found.st_ino, found.st_size, found.st_mtime_ns) if stat.S_ISREG(found.st_mode) else "a pipe"
-
-    async def snapshot(self) -> Snapshot:
-        async with self._lock:
-            stamp = self._stamp()
-            if not self._read or self._read[0] != stamp or stamp is None:
-                self._read = stamp, await asyncio.to_thread(read_snapshot, self.path)
-        snapshot = self._read[1]
-        held = {"Node": snapshot.nodes, "Pod": snapshot.pods}
-        if missing := [_BY_NAME[kind].plural for kind in VITAL if not (snapshot.knows(kind) or held[kind])]:
-            raise UnreachableError(
-                f"the snapshot holds no {' or '.join(missing)}, and its `kinds` does not say that they were read"
-            )
-        return snapshot
-
-    async def with_events(self, snapshot: Snapshot, namespaces: Collection[str] | None) -> Snapshot:
-        return snapshot
-
-    async def record(self, out: BinaryIO) -> None:
-        await asyncio.to_thread(_rewrite, self.path, out)
-
-    async def probe(self) -> Mapping[str, str]:
-        return (await self.snapshot()).unread
-
-    async def close(self) -> None:
-        self._read = None
-        if self._looking:
-            self._looking.cancel()
-            await asyncio.gather(self._looking, return_exceptions=True)
+    record.write(out, objects, now, version, contents.kinds & BY_NAME.keys(), contents.unread)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
-from bot.cluster import listing
-from bot.cluster.api import Api
 from bot.cluster.changes import WHOLE_CLUSTER, Callback
-from bot.cluster.feed import Feed
+from bot.cluster.client import listing
+from bot.cluster.client.api import Api
+from bot.cluster.client.live import STATE, LiveReader
 from bot.cluster.index import Index, without
 from bot.cluster.kinds import VITAL
-from bot.cluster.live import STATE, LiveSource
+from bot.cluster.watch.feed import Feed
 from bot.errors import InputError, UnreachableError
 from bot.model.snapshot import Snapshot
 
@@ -23,7 +23,7 @@ GRACE_SECONDS = 1.0  # a watch that is only reconnecting is not stale
 OLDEST_SECONDS = 30 * 60  # past this, no answer is better than the cache's
 
 
-class CachedSource(LiveSource):
+class CachedReader(LiveReader):
     def __init__(self, name: str, api: Api) -> None:
         super().__init__(api)
         self.name = name

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Collection
 from urllib.parse import quote
 
-from bot.cluster import decode, listing
-from bot.cluster.api import Api
+from bot.cluster import decode
+from bot.cluster.client import listing
+from bot.cluster.client.api import Api
 from bot.model.objects import Event
 
 MOST_REQUESTS = 4

@@ -13,9 +13,10 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from bot.cluster import decode, listing
-from bot.cluster.api import Api, ApiError
+from bot.cluster import decode
 from bot.cluster.changes import WHOLE_CLUSTER, Changes
+from bot.cluster.client import listing
+from bot.cluster.client.api import Api, ApiError
 from bot.cluster.index import Index
 from bot.cluster.kinds import VITAL
 from bot.errors import InputError, UnreachableError

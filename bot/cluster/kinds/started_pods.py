@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.cluster import sharing, trim
+from bot.cluster.kinds import sharing
+from bot.cluster.kinds.fields import LabelMap
 from bot.model import podspec
 from bot.model.objects import Owner, Pod, crash_of, owner_of, time_of
 from bot.model.podspec import PodSpec
@@ -187,13 +188,10 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
 _time = lru_cache(maxsize=1024)(time_of)
 
 
-class _Labels(dict[str, str]):
-    __slots__ = ("__weakref__",)
-
-
 @sharing.while_in_use
 def _labels(encoded: bytes) -> Labels:
-    return _Labels(trim.labels(msgspec.json.decode(encoded)))
+    labels = LabelMap.read(msgspec.json.decode(encoded) or {})
+    return LabelMap({sys.intern(key): sys.intern(value) for key, value in labels.items()})
 
 
 @sharing.while_in_use
@@ -205,7 +203,7 @@ def _owner(encoded: bytes) -> Owner | None:
 def _pod_spec(encoded: bytes) -> PodSpec:
     spec, status = msgspec.json.decode(encoded)
     if "nodeSelector" in spec:
-        spec["nodeSelector"] = trim.labels(spec["nodeSelector"])
+        spec["nodeSelector"] = LabelMap.read(spec["nodeSelector"] or {})
     return PodSpec(*map(_common, msgspec.structs.astuple(podspec.pod_spec(spec, status))))
 
 

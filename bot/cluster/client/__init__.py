@@ -1,0 +1,1 @@
+"""Reads a live cluster: kubeconfig, credentials, requests and lists."""

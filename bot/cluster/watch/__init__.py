@@ -1,0 +1,1 @@
+"""Keeps a live cluster in memory by list and watch."""
