@@ -24,5 +24,6 @@ class RepoConfig(Section, frozen=True):
     external_secrets: str = "helm-overrides/{cluster}/external-secrets"
     charts: tuple[ChartConfig, ...] = ()
     helm: str = "helm"
+    kustomize: str = "kustomize"
     helm_timeout_seconds: Seconds = 20
     cache_dir: str | None = None

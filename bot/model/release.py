@@ -49,6 +49,9 @@ class FileEdit(Struct, frozen=True):
     file: str
     path: KeyPath
     value: Any
+    document: int | None = None  # which document of a file of manifests; None for a values file
+    within: KeyPath = ()  # where `path` starts in that document. It may lead into YAML that a string holds
+    span: tuple[int, int] | None = None  # the characters to replace, in a file that is not YAML
 
 
 class Rendered(Struct, frozen=True):

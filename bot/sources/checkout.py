@@ -9,26 +9,27 @@ from msgspec.structs import replace
 from bot.config.repo import RepoConfig
 from bot.errors import InputError
 from bot.model.release import FileEdit, Location, Neighbour, Release, Rendering, RepoState, Values
-from bot.sources import inventory, layers, layout, renderer
-from bot.sources.archives import Archives
 from bot.sources.cache import Cache
-from bot.sources.charts import Chart, Charts
-from bot.sources.discovery import Installs
-from bot.sources.files import Files, Parsed
-from bot.sources.helm import Helm, as_yaml
-from bot.sources.install import Install, text
-from bot.sources.origin import Origin
-from bot.sources.tree import inside
-from bot.sources.values import inline_prefix, merge, part, read_values
+from bot.sources.discovery import inventory, layout
+from bot.sources.discovery.installs import Installs
+from bot.sources.git.origin import Origin
+from bot.sources.git.tree import inside
+from bot.sources.helm import layers, renderer
+from bot.sources.helm.archives import Archives
+from bot.sources.helm.charts import Chart, Charts
+from bot.sources.helm.install import Install, text
+from bot.sources.helm.program import Helm, as_yaml
+from bot.sources.yaml.files import Files, Parsed
+from bot.sources.yaml.values import inline_prefix, merge, part, read_values
 
 
 class Tools:
     """What the checkouts of one repo share, so that a new commit redoes only what it changed."""
 
-    def __init__(self, config: RepoConfig, cache_dir: Path, expect_fixes: bool) -> None:
+    def __init__(self, config: RepoConfig, cache_dir: Path) -> None:
         self.helm = Helm(config.helm, config.helm_timeout_seconds)
         self.charts = Charts(Archives(self.helm, cache_dir))
-        self.renderer = renderer.Renderer(self.helm, expect_fixes)
+        self.renderer = renderer.Renderer(self.helm)
         self.parsed = Parsed()
 
 
@@ -100,12 +101,12 @@ class Checkout:
 
     def patch(self, changes: Sequence[FileEdit]) -> str:
         """A unified diff that `git apply` takes in the repo's folder."""
-        from bot.sources import patch  # its YAML writer is slow to import, and seldom needed
+        from bot.sources.yaml.diff import diff  # its YAML writer is slow to import, and seldom needed
 
         diffs = []
         for file in dict.fromkeys(change.file for change in changes):
             content, own = self._tree.read(file), [change for change in changes if change.file == file]
-            diffs.append(patch.diff(self._tree.files[file].path, content, own))
+            diffs.append(diff(self._tree.files[file].path, content, own))
         return "".join(diffs)
 
     def locate(self, path: str) -> list[tuple[str, str]]:

@@ -11,30 +11,31 @@ from bot.config.repo import RepoConfig
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.model.release import Commit, RepoState
-from bot.sources import layout, mirror
 from bot.sources.cache import Cache
 from bot.sources.checkout import Checkout, Tools
-from bot.sources.git import Git
-from bot.sources.origin import Origin
-from bot.sources.tree import DiskTree, GitTree, Tree
+from bot.sources.discovery import layout
+from bot.sources.git import mirror
+from bot.sources.git.command import Git
+from bot.sources.git.origin import Origin
+from bot.sources.git.tree import DiskTree, GitTree, Tree
 
 BUSY_SECONDS = 2
 STATUS_SECONDS = 5  # how long an answer about uncommitted changes is reused
 
 
 def open_repos(config: Config, *, working_tree: bool = False, serving: bool = False) -> "Repo | None":
-    return Repo(config.repo, working_tree=working_tree, expect_fixes=serving) if config.repo else None
+    return Repo(config.repo, working_tree=working_tree) if config.repo else None
 
 
 class Repo:
-    def __init__(self, config: RepoConfig, *, working_tree: bool = False, expect_fixes: bool = False) -> None:
+    def __init__(self, config: RepoConfig, *, working_tree: bool = False) -> None:
         if not (config.path or config.url):
             raise InputError("the repo needs repo.path or repo.url")
         layout.compile_pattern(config.values)
         cache_dir = _cache_dir(config)
         self._config, self._working_tree = config, working_tree
         self.refresh_seconds = config.refresh_seconds
-        self._tools = Tools(config, cache_dir, expect_fixes)
+        self._tools = Tools(config, cache_dir)
         self._mirror = mirror.Mirror(config.url, config.branch, cache_dir) if config.url and not config.path else None
         self._root = os.path.realpath(os.path.expanduser(config.path or "."))
         self._git = self._mirror.git if self._mirror else Git(self._root)

@@ -8,11 +8,14 @@ import sys
 from pathlib import Path
 
 TOOLS = ("kubernetes-client=1.34.3", "etcd", "kubernetes-helm=4.2.0", "postgresql")
+RENDERERS = ("kustomize=5.8.1", "helmfile=1.5.2")
 VERSIONS = ("1.34.3", "1.30.3", "1.24.3", "1.23.6")
 
 
 def tool(name: str) -> Path:
-    """helm, kubectl, etcd, postgres, initdb and whatever else their packages hold."""
+    """helm, kustomize, helmfile, kubectl, etcd, postgres, initdb and whatever else their packages hold."""
+    if name in ("kustomize", "helmfile"):
+        return _environment("renderers", RENDERERS, ("kustomize", "helmfile")) / name
     path = _environment("tools", TOOLS, ("helm", "kubectl", "etcd", "postgres")) / name
     if not path.exists():
         raise RuntimeError(f"{name} is not among the lab's tools in {path.parent}")
@@ -51,6 +54,7 @@ def _environment(name: str, packages: tuple[str, ...], programs: tuple[str, ...]
 if __name__ == "__main__":
     try:
         tool("helm")
+        tool("kustomize")
         server("1.34.3")
         server("1.23.6")
     except RuntimeError as error:

@@ -1,6 +1,7 @@
 import pytest
 
-from bot.sources import codeowners
+from bot.sources.git import codeowners
+from tests.sources.repos import commit, repo
 
 
 @pytest.mark.parametrize(
@@ -16,3 +17,10 @@ from bot.sources import codeowners
 )
 def test_codeowners(rules, expected):
     assert codeowners.owners(rules, "apps/prod/v.yaml") == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("folder", ["", "ops"])
+def test_codeowners_as_powershell_saves_it(tmp_path, encoding, folder):
+    commit(tmp_path, {"CODEOWNERS": "* @all\r\n".encode(encoding), "ops/v.yaml": ""})
+    assert repo(tmp_path / folder).checkout().codeowners("v.yaml") == ("@all",)

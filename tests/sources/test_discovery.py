@@ -7,11 +7,11 @@ import pytest
 
 from bot.config.repo import ChartConfig
 from bot.model.raw import walk
-from bot.sources.discovery import Installs
-from bot.sources.files import Files, Parsed
-from bot.sources.install import ChartRef
-from bot.sources.tree import DiskTree
-from bot.sources.values import read_values, with_value
+from bot.sources.discovery.installs import Installs
+from bot.sources.git.tree import DiskTree
+from bot.sources.helm.install import ChartRef
+from bot.sources.yaml.files import Files, Parsed
+from bot.sources.yaml.values import read_values, with_value
 from tests.sources.repos import OWN, chart, commit, repo, write
 
 BASE = {OWN: "own: 1\nlist: [{k: a}, {k: b}]", "common.yaml": "own: 0\ncommon: 1", **chart("charts/app")}

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.sources import links
+from bot.sources.git import links
 
 
 @pytest.mark.parametrize(

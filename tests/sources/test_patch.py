@@ -7,9 +7,10 @@ import pytest
 from bot.errors import InputError
 from bot.model.raw import walk
 from bot.model.release import FileEdit
-from bot.sources import patch
-from bot.sources.editor import same
-from bot.sources.values import read_values, with_value
+from bot.sources.yaml import patch
+from bot.sources.yaml.diff import diff as diff_of
+from bot.sources.yaml.editor import same
+from bot.sources.yaml.values import read_values, with_value
 from tests.sources.repos import OWN, git, repo, write
 
 CASES = {
@@ -24,7 +25,7 @@ CASES = {
     ),
     "removes a key": ("s:\n  a: 1\n  # b\n  b: 2\n", ("s",), {"b": 2}, "s:\n  # b\n  b: 2\n"),
     "missing parents": ("a:\n    b: 1\n", ("c", "d"), [{"k": "v"}], "a:\n    b: 1\nc:\n    d:\n        - k: v\n"),
-    "BOM, CRLF, no final newline": ("\ufeffa: é\r\nb: 2", ("c", "d"), 1, "\ufeffa: é\r\nb: 2\r\nc:\r\n  d: 1"),
+    "BOM, CRLF, no final newline": ("\ufeffa: é\r\nb: 2", ("c", "d"), 1, "\ufeffa: é\r\nc:\r\n  d: 1\r\nb: 2"),
     "empty file": ("", ("a",), 1, "a: 1\n"),
     "only comments": ("# c\n", ("a",), 1, "# c\na: 1\n"),
     "null parent": ("s: # c\nz: 1\n", ("s", "a"), 1, "s: # c\n  a: 1\nz: 1\n"),
@@ -41,7 +42,7 @@ CASES = {
     "an anchor": ("a: &x\n  p: 1\nb: *x\nc: *x\n", ("a", "p"), 2, "a:\n  p: 2\nb: &x {p: 1}\nc: *x\n"),
     "the right document": ("a:\n  b: 1\n---\nc: 1\n", ("a", "d"), 2, "a:\n  b: 1\n  d: 2\n---\nc: 1\n"),
     "after block text": ("a: |\n  x\n\n# end\n", ("b",), 1, "a: |\n  x\nb: 1\n\n# end\n"),
-    "after block text with no newline": ("a: |\n  x", ("b",), 1, "a: |\n  x\nb: 1"),
+    "after block text with no newline": ("a: |\n  x", ("b",), 1, "b: 1\na: |\n  x"),
     "a HelmRelease": (
         "apiVersion: v\nkind: HelmRelease\nspec:\n  values:\n    a: 1\n",
         ("a",),
@@ -54,7 +55,7 @@ CASES = {
 def applied(root, before, path, value, file=OWN):
     write(root, {file: before.encode()})
     diff = repo(root).checkout().patch([FileEdit(file, path, value)])
-    git(root, "apply", stdin=diff.encode())
+    git(root, "apply", *(["--unidiff-zero"] if "--unidiff-zero" in diff else []), stdin=diff.encode())
     return diff, (root / file).read_bytes().decode()
 
 
@@ -68,27 +69,53 @@ def test_a_file_name_with_a_space(tmp_path):
 
 
 def test_no_change_is_no_diff():
-    assert patch.diff("v.yaml", b"a: yes\n", [FileEdit("v.yaml", ("a",), True)]) == ""
+    assert diff_of("v.yaml", b"a: yes\n", [FileEdit("v.yaml", ("a",), True)]) == ""
 
 
-def test_context_stops_short_of_secrets(tmp_path):
-    before = "x: 1\nadminPassword: |\n  hunter2\npool: a\nz: 1\nenv:\n- {name: DB, value: hunter3}\n"
-    diff, after = applied(tmp_path, before, ("pool",), "b")
-    assert "hunter" not in diff and after == before.replace("pool: a", "pool: b")
+SECRETS = [
+    "password: hunter2",
+    "adminPass: hunter2",
+    "auth: {erlangCookie: hunter2}",
+    "environment:\n  DB_PASS: hunter2",
+    "extraArgs:\n- --redis-auth=hunter2",
+    "config: |\n  requirepass hunter2\n  hunter2:",
+    "hook: https://example.com/hunter2",
+    "# the old key was hunter2",
+    "backup:  # hunter2\n  on: true",
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_a_diff_shows_no_unrelated_value(tmp_path, secret):
+    above = secret if secret.startswith("#") else f"x{secret}"
+    diff, after = applied(tmp_path, f"{above}\ntolerations: []\n{secret}\n", ("tolerations",), [{"key": "a"}])
+    assert "hunter" not in diff and after.replace("  - key", "- key") == f"{above}\ntolerations:\n- key: a\n{secret}\n"
+
+
+def test_context_that_belongs_to_the_change_lets_plain_git_apply_it(tmp_path):
+    before = "a: 1\nresources:\n  requests:\n    cpu: 500\n    memory: 1Gi\nb: 2\n"
+    diff, after = applied(tmp_path, before, ("resources", "requests", "cpu"), "500m")
+    assert "unidiff" not in diff and "memory: 1Gi" in diff and after == before.replace("500", "500m")
+
+
+def test_yaml_inside_a_string_of_one_document():
+    before = "kind: A\n---\nkind: B\npatches:\n- patch: |\n    - op: add  # why\n      value: 5\nkey: hunter2\n"
+    edit = FileEdit("k.yaml", (0, "value"), {"a": "b"}, document=1, within=("patches", 0, "patch"))
+    assert patch.apply("k.yaml", before.encode(), [edit]).decode() == before.replace(" 5\n", "\n        a: b\n")
+    assert "hunter" not in diff_of("k.yaml", before.encode(), [edit])
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("pool: a\ntoken: hunter2\n", "would show a secret"),
-        ("{pool: a, password: hunter2}\n", "would show a secret"),
+        ("pool: a  # password: hunter2\n", "would show"),
+        ("{pool: a, cookie: hunter2}\n", "would show"),
         ("pool: a\nsops: {mac: x}\n", "SOPS"),
-        ("apiVersion: v1\nkind: Application\nmetadata: {}\n", "not a values file"),
     ],
 )
 def test_refusals(text, cause):
     with pytest.raises(InputError, match=cause) as caught:
-        patch.diff("v.yaml", text.encode(), [FileEdit("v.yaml", ("pool",), "b")])
+        diff_of("v.yaml", text.encode(), [FileEdit("v.yaml", ("pool",), "b")])
     assert "hunter" not in str(caught.value)
 
 

@@ -12,7 +12,7 @@ from bot.config.repo import ChartConfig
 from bot.errors import InputError
 from bot.model.raw import dig, dotted
 from bot.model.release import FileEdit
-from bot.sources.helm import BusyError, Helm
+from bot.sources.helm.program import BusyError, Helm
 from tests.lab.install import tool
 from tests.sources.repos import OWN, application, chart, commit, placed, repo, workload, write
 

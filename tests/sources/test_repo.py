@@ -54,9 +54,9 @@ def test_a_tracked_subfolder_links_and_blames_from_the_git_root(root):
     git(root, "remote", "add", "origin", "https://bot:hunter2@github.com/acme/gitops.git")
     checkout = repo(root / "ops").checkout()
     assert checkout.location(OWN, 1).commit.sha == first
-    assert checkout.location(OWN, 2).commit.author == checkout.source(OWN, None).commit.author == "Second Author"
+    assert checkout.location(OWN, 2).commit.author == checkout.location(OWN, None).commit.author == "Second Author"
     assert checkout.location(OWN, 2).url == f"https://github.com/acme/gitops/blob/{head}/ops/{OWN}#L2"
-    assert checkout.location(OWN, 99).commit is checkout.source("chart:x/values.yaml", 1).url is None
+    assert checkout.location(OWN, 99).commit is checkout.location("chart:x/values.yaml", 1).url is None
     assert checkout.codeowners(OWN) == ("@ops",) and checkout.link("missing.md") is None
 
 
@@ -88,7 +88,7 @@ def test_an_uncommitted_line_has_no_commit_or_link(root):
     sha = commit(root, {OWN: "a: 1\n"})
     write(root, {OWN: "b: 1\na: 1\n"})
     checkout = repo(root, working_tree=True, web_url="https://github.com/acme/gitops").checkout()
-    assert checkout.location(OWN, 1).commit is None and checkout.source(OWN, 2).commit.sha == sha
+    assert checkout.location(OWN, 1).commit is None and checkout.location(OWN, 2).commit.sha == sha
     assert checkout.location(OWN, 2).url is None
 
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from bot.errors import InputError
 from bot.model.raw import walk
 from bot.model.release import Shadowed
-from bot.sources import syntax
-from bot.sources.editor import same
-from bot.sources.helm import as_yaml
-from bot.sources.values import read_values
+from bot.sources.helm.program import as_yaml
+from bot.sources.yaml import syntax
+from bot.sources.yaml.editor import same
+from bot.sources.yaml.values import read_values
 from tests.lab.install import tool
 from tests.sources.repos import chart, write
 
@@ -124,7 +124,7 @@ def test_limits(content):
 
 @pytest.mark.parametrize("content", ["a: é".encode("latin-1"), "a: 1".encode("utf-16")])
 def test_other_encodings_are_named(content):
-    with pytest.raises(InputError, match="save it as UTF-8"):
+    with pytest.raises(InputError, match="as UTF-8"):
         read_values("v.yaml", content)
 
 

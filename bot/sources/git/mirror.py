@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.sources.git import Git
+from bot.sources.git.command import Git
 
 REF = "refs/whypending/head"
 FIRST_FETCH_SECONDS = 300

@@ -9,10 +9,10 @@ from functools import partial
 from bot.errors import InputError
 from bot.model.raw import dig
 from bot.model.release import Values
-from bot.sources import syntax
 from bot.sources.cache import Cache
-from bot.sources.tree import Tree
-from bot.sources.values import part, read_document, read_values
+from bot.sources.git.tree import Tree
+from bot.sources.yaml import syntax
+from bot.sources.yaml.values import part, read_document, read_values
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _WANTED = re.compile(

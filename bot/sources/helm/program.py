@@ -15,7 +15,6 @@ from bot import redact
 from bot.errors import InputError
 from bot.model.raw import Raw
 from bot.sources import process
-from bot.sources.standby import Standby
 
 MAX_OUTPUT = 64 << 20
 MAX_MEMORY = 2 << 30
@@ -45,8 +44,6 @@ class Helm:
         self._program, self._timeout = program, timeout
         self._slots = threading.BoundedSemaphore(3 * SLOTS)
         self._chart_slots: WeakValueDictionary[str, threading.BoundedSemaphore] = WeakValueDictionary()
-        self._running: set[process.Child] = set()
-        self._standby = Standby()
 
     def require(self) -> str:
         found = shutil.which(os.path.expanduser(self._program))
@@ -64,13 +61,6 @@ class Helm:
             raise SchemaError(cause) if refused else InputError(f"helm template failed: {cause}")
         return done.output.decode(errors="replace")
 
-    def stand_by(self, chart: str, target: Target) -> None:
-        """Starts helm for a render whose values are yet to be worked out, unless other renders need the processor."""
-        if not self._running:
-            arguments = _template(chart, target)
-            with contextlib.suppress(InputError):  # the render itself will report it
-                self._standby.keep(arguments, self._start(arguments, network=False))
-
     def pull(self, repo: str, name: str, version: str, folder: str) -> None:
         source = ("--", f"{repo.rstrip('/')}/{name}") if repo.startswith("oci://") else (f"--repo={repo}", "--", name)
         done = self._run(repo, ("pull", f"--destination={folder}", f"--version={version}", *source), network=True)
@@ -85,9 +75,7 @@ class Helm:
                 if not slots.acquire(timeout=self._timeout / 2):
                     raise BusyError("helm is busy with earlier runs that take long")
                 stack.callback(slots.release)
-            child = self._standby.take(arguments, stack) or stack.enter_context(self._start(arguments, network))
-            self._running.add(child)
-            stack.callback(self._running.discard, child)
+            child = stack.enter_context(self._start(arguments, network))
             return process.exchange(child, os.path.basename(self._program), stdin, self._timeout, MAX_OUTPUT)
 
     @contextlib.contextmanager

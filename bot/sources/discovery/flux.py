@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, items, mapping
 from bot.model.release import Values
-from bot.sources import kustomize
-from bot.sources.argocd import within
-from bot.sources.files import Files
-from bot.sources.install import ChartRef, Install, setting, strings, text
-from bot.sources.kustomize import Built
-from bot.sources.values import part
+from bot.sources.discovery import kustomize
+from bot.sources.discovery.argocd import within
+from bot.sources.discovery.kustomize import Built
+from bot.sources.helm.install import ChartRef, Install, setting, strings, text
+from bot.sources.yaml.files import Files
+from bot.sources.yaml.values import part
 
 
 def installs(files: Files, manifests: Sequence[Values], prefix: str) -> list[Install]:

@@ -1,18 +1,21 @@
 """Values files as Helm reads them, with the line of every key."""
 
+import codecs
 from collections.abc import Iterable
 from typing import Any
 
 from bot.errors import InputError
 from bot.model.raw import KeyPath, Raw, dig, dotted, walk
 from bot.model.release import Shadowed, Values
-from bot.sources import scalars, syntax
-from bot.sources.syntax import Document, Node
+from bot.sources.yaml import scalars, syntax
+from bot.sources.yaml.syntax import Document, Node
 
 MAX_TEXT = 16 << 20  # characters, with aliases expanded
 
 
 def read_values(file: str, content: bytes) -> Values:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("is UTF-16, which Helm refuses in a values file: save it as UTF-8", file, 1)
     walker, data, size = _Walker(file), Raw(), 0
     text = syntax.decode(file, content).removesuffix("\n") + "\n"  # Helm ends the last line, which `|` then keeps
     for document in syntax.split(file, text):

@@ -1,13 +1,15 @@
 """Where a checkout came from, and what git can say of its files."""
 
+import contextlib
 import posixpath
 
 from bot.errors import InputError
 from bot.model.release import Location
-from bot.sources import codeowners, links
 from bot.sources.cache import Cache
-from bot.sources.git import Git
-from bot.sources.tree import GitTree, Tree, inside
+from bot.sources.git import codeowners, links
+from bot.sources.git.command import Git
+from bot.sources.git.tree import GitTree, Tree, inside
+from bot.text import decode
 
 
 class Origin:
@@ -47,7 +49,8 @@ class Origin:
     def _read_rules(self) -> tuple[str, str]:
         for place in codeowners.PLACES if self.prefix and self.git else ():
             assert self.git
-            if (rules := self.git.ask("cat-file", "blob", f"{self.sha}:{place}")) is not None:
-                return rules, self.prefix
-        found = self.tree.read_many(codeowners.PLACES)
-        return next(iter(found.values()), b"").decode(errors="replace"), ""
+            with contextlib.suppress(InputError):
+                return decode(self.git.run("cat-file", "blob", f"{self.sha}:{place}"), place, "replace"), self.prefix
+        for place, content in self.tree.read_many(codeowners.PLACES).items():
+            return decode(content, place, "replace"), ""
+        return "", ""

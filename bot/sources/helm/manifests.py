@@ -5,9 +5,9 @@ from typing import Any
 
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, items, mapping, walk
-from bot.sources.install import text
-from bot.sources.syntax import Document
-from bot.sources.values import read_document
+from bot.sources.helm.install import text
+from bot.sources.yaml.syntax import Document
+from bot.sources.yaml.values import read_document
 
 POD_FIELDS = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName")
 NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount", "RuntimeClass", "PriorityClass")

@@ -7,11 +7,11 @@ from bot import redact
 from bot.errors import InputError
 from bot.model.raw import KeyPath, Raw, dig, items, mapping
 from bot.model.release import Values
-from bot.sources import globs, links
-from bot.sources.install import ChartRef, Install, setting, strings, text
-from bot.sources.templating import UNKNOWN
-from bot.sources.tree import Tree, inside
-from bot.sources.values import part
+from bot.sources.discovery.templating import UNKNOWN
+from bot.sources.git import globs, links
+from bot.sources.git.tree import Tree, inside
+from bot.sources.helm.install import ChartRef, Install, setting, strings, text
+from bot.sources.yaml.values import part
 
 
 def installs(application: Values, tree: Tree, prefix: str) -> list[Install]:

@@ -11,19 +11,18 @@ from bot.errors import InputError
 from bot.model.objects import Resource, resource_from
 from bot.model.raw import KeyPath, Raw, dig, mapping
 from bot.model.release import Release, Rendered, Rendering
-from bot.sources import manifests
 from bot.sources.cache import Cache
-from bot.sources.candidates import Mentions, mentions
-from bot.sources.charts import Chart
-from bot.sources.helm import Helm, SchemaError, Target
-from bot.sources.probe import Probe
-from bot.sources.values import merge
+from bot.sources.helm import manifests
+from bot.sources.helm.candidates import Mentions, mentions
+from bot.sources.helm.charts import Chart
+from bot.sources.helm.probe import Probe
+from bot.sources.helm.program import Helm, SchemaError, Target
+from bot.sources.yaml.values import merge
 
 
 class Renderer:
-    def __init__(self, helm: Helm, expect_fixes: bool) -> None:
-        """With `expect_fixes`, a release's first render leaves helm started for the next."""
-        self._helm, self._expect_fixes = helm, expect_fixes
+    def __init__(self, helm: Helm) -> None:
+        self._helm = helm
         self._renderings: Cache[Rendering] = Cache(512)
         self._mentions: Cache[list[Mentions]] = Cache(64)
 
@@ -40,8 +39,6 @@ class Renderer:
                 probe.start(lambda: plain.exception() is None)
                 objects, schema_error = plain.result()
             keys = probe.keys(objects)
-            if self._expect_fixes:
-                self._helm.stand_by(chart.path, _checked(chart, target))
             return _rendering(chart, objects, keys, (), probe.complete, schema_error)
 
         return self._renderings.get((chart.serial, target, _digest(values)), render)

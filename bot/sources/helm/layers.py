@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, walk
 from bot.model.release import FileEdit, Values
-from bot.sources.install import Install, Setting
-from bot.sources.values import merge, with_value
+from bot.sources.helm.install import Install, Setting
+from bot.sources.yaml.values import merge, with_value
 
 
 def read(install: Install, values: Callable[[str], Values]) -> tuple[list[Values], str]:

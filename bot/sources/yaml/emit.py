@@ -7,7 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
 
-from bot.sources import scalars
+from bot.sources.yaml import scalars
 
 
 def block(value: Any, indent: int, dash: int) -> list[str]:

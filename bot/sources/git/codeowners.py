@@ -2,7 +2,7 @@
 
 import re
 
-from bot.sources import globs
+from bot.sources.git import globs
 
 PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
 _SECTION = re.compile(r"\^?\[([^\]]+)\](?:\[\d+\])?(\s.*)?")
@@ -12,7 +12,7 @@ def owners(rules: str, path: str) -> tuple[str, ...]:
     found: dict[str, list[str]] = {}
     excluded: set[str] = set()
     section, defaults = "", list[str]()
-    for line in rules.removeprefix("\ufeff").splitlines():
+    for line in rules.splitlines():
         line = re.split(r"(?:^|\s)#", line, maxsplit=1)[0].strip()
         if header := _SECTION.fullmatch(line):
             section, defaults = header[1].lower(), (header[2] or "").split()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bot.model.raw import KeyPath, Raw, dig, walk
-from bot.sources.charts import Part
+from bot.sources.helm.charts import Part
 
 MAX_CANDIDATES = 3000
 # The field, by how a key's name ends.

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.errors import InputError
-from bot.sources import emit, syntax
-from bot.sources.syntax import Document, Node
-from bot.sources.values import is_merge, key_name, value_of
+from bot.sources.yaml import emit, syntax
+from bot.sources.yaml.syntax import Document, Node
+from bot.sources.yaml.values import is_merge, key_name, value_of
 
 MAX_MOVES = 50  # of anchors
 
 
-def rewrite(file: str, text: str, new: Any, newline: str) -> str:
-    """`text` is empty or ends with a line end."""
+def rewrite(file: str, text: str, new: Any, newline: str, keep_last: bool = False) -> str:
+    """`text` is empty or ends with a line end. With `keep_last`, no new key goes after its last line."""
     for _ in range(MAX_MOVES):
         root = syntax.parse(file, Document(text, 0, 1))
-        editor = _Editor(file, text, root, newline)
+        editor = _Editor(file, text, root, newline, keep_last)
         if root is None or (root.kind == "scalar" and not root.text):
             return text + "".join(line + newline for line in emit.block(new, 2, 2))
         editor.reconcile(root, None, new, in_flow=False)
@@ -49,8 +49,8 @@ def same(a: Any, b: Any) -> bool:
 
 
 class _Editor:
-    def __init__(self, file: str, text: str, root: Node | None, newline: str) -> None:
-        self._file, self._text, self._newline = file, text, newline
+    def __init__(self, file: str, text: str, root: Node | None, newline: str, keep_last: bool = False) -> None:
+        self._file, self._text, self._newline, self._keep_last = file, text, newline, keep_last
         self.edits: list[tuple[int, int, str]] = []
         self.touched: set[int] = set()
         steps: dict[str, int] = {}
@@ -111,6 +111,8 @@ class _Editor:
             self.edits.append((key.start, self._line_end(value), margin.join(lines)))
         elif added and flow:
             self.edits.append((node.children[-1].end, node.children[-1].end, f", {emit.inline(added)[1:-1]}"))
+        elif added and self._keep_last and not merges and not self._text[self._line_end(node) :].strip():
+            self.edits.append((pairs[-1][0].start, pairs[-1][0].start, margin.join([*lines, ""])))
         elif added:
             self._insert_after(node, lines, pairs[0][0].start)
         for key, value in removed:

@@ -4,7 +4,6 @@ The parser is libyaml, of which Helm's is a port. Nodes are built from its event
 expansion are counted, and refused, before anything is expanded.
 """
 
-import codecs
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import yaml  # type: ignore[import-untyped, unused-ignore]
 from msgspec import Struct
 
+from bot import text as encodings
 from bot.errors import InputError
 
 MAX_BYTES = 2 << 20
@@ -62,13 +62,7 @@ class Document(NamedTuple):
 def decode(file: str, content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES >> 20} MiB", file)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError("is UTF-16, which Helm does not read reliably: save it as UTF-8", file, 1)
-    content = content.removeprefix(codecs.BOM_UTF8)
-    try:
-        return content.decode()
-    except UnicodeDecodeError as error:
-        raise InputError("is not UTF-8: save it as UTF-8", file, content.count(b"\n", 0, error.start) + 1) from None
+    return encodings.decode(content, file)
 
 
 def split(file: str, text: str) -> Iterator[Document]:

@@ -14,9 +14,9 @@ from pathlib import Path
 from bot import redact
 from bot.errors import InputError
 from bot.sources.cache import Cache
-from bot.sources.helm import Helm
-from bot.sources.install import ChartRef
-from bot.sources.tree import inside
+from bot.sources.git.tree import inside
+from bot.sources.helm.install import ChartRef
+from bot.sources.helm.program import Helm
 
 MAX_BYTES = 100 << 20  # unpacked; Helm's own limit
 RANGE_SECONDS = 3600  # how long a version range stays resolved

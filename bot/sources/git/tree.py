@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bot.errors import InputError
-from bot.sources.git import Git
+from bot.sources.git.command import Git
 
 MAX_FILE_BYTES = 20 << 20
 MAX_FILES = 200_000

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, items, mapping
 from bot.model.release import Values
-from bot.sources import syntax
-from bot.sources.files import KUSTOMIZATIONS, Files
-from bot.sources.install import strings, text
-from bot.sources.tree import inside
-from bot.sources.values import merge, read_document, with_value
+from bot.sources.git.tree import inside
+from bot.sources.helm.install import strings, text
+from bot.sources.yaml import syntax
+from bot.sources.yaml.files import KUSTOMIZATIONS, Files
+from bot.sources.yaml.values import merge, read_document, with_value
 
 MAX_STEPS = 20_000  # folders entered: bases that include each other twice over would never end
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.config.repo import ChartConfig
 from bot.model.raw import dig
 from bot.model.release import Values
-from bot.sources import argocd, flux
-from bot.sources.applicationset import Generators
-from bot.sources.files import Files
-from bot.sources.install import ChartRef, Install, text
-from bot.sources.tree import inside
+from bot.sources.discovery import argocd, flux
+from bot.sources.discovery.applicationset import Generators
+from bot.sources.git.tree import inside
+from bot.sources.helm.install import ChartRef, Install, text
+from bot.sources.yaml.files import Files
 
 
 class Installs:

@@ -7,12 +7,12 @@ from itertools import islice
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, dotted, items, mapping, walk
 from bot.model.release import Values
-from bot.sources import globs
-from bot.sources.argocd import within
-from bot.sources.files import Files
-from bot.sources.install import strings, text
-from bot.sources.templating import UNKNOWN, fill, normalize
-from bot.sources.values import merge, part, read_values
+from bot.sources.discovery.argocd import within
+from bot.sources.discovery.templating import UNKNOWN, fill, normalize
+from bot.sources.git import globs
+from bot.sources.helm.install import strings, text
+from bot.sources.yaml.files import Files
+from bot.sources.yaml.values import merge, part, read_values
 
 MAX_APPLICATIONS = 10_000
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bot.model.raw import Raw, dig, dotted, walk
-from bot.sources.install import text
+from bot.sources.helm.install import text
 
 UNKNOWN = "<unknown>"
 _ACTION = re.compile(r"(?:(?<!\s)\s*\{\{- |\{\{)((?:(?!\{\{).){0,500}?)(?: -\}\}\s*|\}\})", re.S)

@@ -2,9 +2,9 @@
 
 from bot.model.raw import Raw, dig, mapping, walk
 from bot.model.release import Values
-from bot.sources.files import Files, is_yaml
-from bot.sources.install import strings, text
-from bot.sources.tree import inside
+from bot.sources.git.tree import inside
+from bot.sources.helm.install import strings, text
+from bot.sources.yaml.files import Files, is_yaml
 
 
 def storage_classes(files: Files, folder: str) -> frozenset[str] | None:

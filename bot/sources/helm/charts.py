@@ -15,12 +15,12 @@ from msgspec import Struct
 from bot.errors import InputError
 from bot.model.raw import KeyPath, Raw, items
 from bot.model.release import Shadowed, Values
-from bot.sources import archives
-from bot.sources.archives import Archives
 from bot.sources.cache import Cache
-from bot.sources.install import ChartRef, text
-from bot.sources.tree import Tree, inside
-from bot.sources.values import read_values, with_value
+from bot.sources.git.tree import Tree, inside
+from bot.sources.helm import archives
+from bot.sources.helm.archives import Archives
+from bot.sources.helm.install import ChartRef, text
+from bot.sources.yaml.values import read_values, with_value
 
 MAX_DEPTH = 8
 MAX_PARTS = 500

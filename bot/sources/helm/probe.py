@@ -8,11 +8,11 @@ from typing import Any
 from bot.errors import InputError
 from bot.model.podspec import REQUIRED
 from bot.model.raw import KeyPath, Raw, dig
-from bot.sources import manifests
-from bot.sources.candidates import Candidate, Mentions, candidates
-from bot.sources.helm import BusyError
+from bot.sources.helm import manifests
+from bot.sources.helm.candidates import Candidate, Mentions, candidates
+from bot.sources.helm.program import BusyError
 from bot.sources.process import TooSlowError
-from bot.sources.values import merge, with_value
+from bot.sources.yaml.values import merge, with_value
 
 MAX_RENDERS = 14  # when markers break a template and the guilty one is sought
 _MARKER = re.compile(r'wpmark(\d+)x|"91(\d{5})m"')

@@ -1,0 +1,1 @@
+"""Finds the releases of a repo as its deployers do."""

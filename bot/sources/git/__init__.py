@@ -1,0 +1,1 @@
+"""The files of a repo, and what git says of them."""

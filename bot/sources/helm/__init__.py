@@ -1,0 +1,1 @@
+"""Charts, and the helm program that renders them."""
