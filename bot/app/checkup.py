@@ -4,15 +4,20 @@ import asyncio
 import re
 import shutil
 import subprocess
+import uuid
+from difflib import get_close_matches
 from typing import Literal
 
+import aiohttp
 from msgspec import Struct
 
 from bot import redact
 from bot.app.engine import Engine
 from bot.config.environment import Environment
+from bot.config.repo import RepoConfig
 from bot.config.schema import Config
 from bot.errors import InputError, UnreachableError
+from bot.escalation.pagerduty import PagerDuty, PagerDutyError
 from bot.model.question import Catalogue
 from bot.questions.clusters import Clusters
 from bot.report.blocks import Blocks
@@ -37,18 +42,30 @@ def templates(config: Config) -> Check:
     return Check("templates", "ok", config.report.templates or "the bundled ones")
 
 
-def helm(config: Config) -> Check:
-    remedy = "Install helm or set repo.helm. Without it, fixes are checked without rendering the chart."
-    program = shutil.which(config.repo.helm if config.repo else "helm")
+def _repos(config: Config) -> list[RepoConfig]:
+    return [*filter(None, [config.repo]), *config.repos]
+
+
+def programs(config: Config) -> list[Check]:
+    repos = _repos(config) or [RepoConfig()]
+    helms = dict.fromkeys(repo.helm for repo in repos)
+    checks = [_program("helm", helm, "--short", "fixes are checked without rendering the chart") for helm in helms]
+    return [*checks, _program("kustomize", "kustomize", "", "a kustomization cannot be rendered")]
+
+
+def _program(name: str, command: str, flag: str, loss: str) -> Check:
+    remedy = f"Install {name} or set repo.{name}. Without it, {loss}."
+    program = shutil.which(command)
     if not program:
-        return Check("helm", "warn", "not found", remedy)
+        return Check(name, "warn", f"{command} was not found", remedy)
     try:
-        done = subprocess.run([program, "version", "--short"], capture_output=True, text=True, timeout=20, check=True)
+        arguments = [program, "version", *flag.split()]
+        done = subprocess.run(arguments, capture_output=True, text=True, timeout=20, check=True)
     except (OSError, subprocess.SubprocessError) as error:
-        return Check("helm", "fail", f"{program} does not run: {error}", remedy)
-    if not re.match(r"v?\d+\.\d", done.stdout):
-        return Check("helm", "fail", f"{program} prints no version of helm", remedy)
-    return Check("helm", "ok", done.stdout.strip())
+        return Check(name, "fail", f"{program} does not run: {error}", remedy)
+    if not re.search(r"\d\.\d|\(devel\)", done.stdout):
+        return Check(name, "fail", f"{program} prints no version of {name}", remedy)
+    return Check(name, "ok", done.stdout.strip())
 
 
 def store(env: Environment) -> Check:
@@ -59,7 +76,7 @@ def store(env: Environment) -> Check:
 
 
 async def repo(config: Config, engine: Engine, catalogue: Catalogue) -> Check:
-    if not config.repo:
+    if not _repos(config):
         return Check(
             "repo", "warn", "none is configured", "Set repo.path or repo.url to get fixes with a file and line."
         )
@@ -68,8 +85,35 @@ async def repo(config: Config, engine: Engine, catalogue: Catalogue) -> Check:
     if state and state.problem:
         return Check("repo", "fail", state.problem, "Check repo.url, repo.branch and git's credentials.")
     if not count:
-        return Check("repo", "fail", f"no file matches {config.repo.values}", "Set repo.values to your repo's layout.")
+        cause = f"no release was found, and no file matches {_repos(config)[0].values}"
+        return Check("repo", "fail", cause, "Set repo.values to your repo's layout.")
     return Check("repo", "ok", f"{count} releases" + (f" at {state.commit.sha[:7]}" if state and state.commit else ""))
+
+
+def without_releases(config: Config, catalogue: Catalogue, served: list[str]) -> list[Check]:
+    """A configured cluster that the repo does not know is most likely misspelt."""
+    deployed = [name for name, releases in catalogue.releases.items() if releases]
+    checks = []
+    for name in served if deployed else ():
+        if name in config.clusters and name not in deployed:
+            nearest = get_close_matches(name, deployed, cutoff=0)
+            remedy = f"Name the cluster as the repo does; the nearest there are {', '.join(nearest)}."
+            checks.append(Check(f"clusters.{name}", "fail", "the repo has no release for this cluster", remedy))
+    return checks
+
+
+async def page_pagerduty(config: Config, routing_key: str) -> Check:
+    """Triggers an alert of the lowest severity, and resolves it."""
+    key, summary = f"test-{uuid.uuid4().hex}", "A test page from `whypending doctor`. Nothing is wrong."
+    try:
+        async with aiohttp.ClientSession() as session:
+            pagerduty = PagerDuty(session, config.escalation.pagerduty_url, routing_key)
+            await pagerduty.trigger(key, summary, "whypending doctor", {}, None, severity="info")
+            await pagerduty.update(key, "resolve")
+    except PagerDutyError as error:
+        remedy = "Check PAGERDUTY_ROUTING_KEY, escalation.pagerduty_url and the network."
+        return Check("test page to PagerDuty", "fail", str(error), remedy)
+    return Check("test page to PagerDuty", "ok", "an alert was triggered and resolved")
 
 
 def names(config: Config, env: Environment, catalogue: Catalogue) -> list[Check]:
@@ -97,4 +141,7 @@ async def clusters(config: Config, engine: Engine, served: list[str]) -> list[Ch
         detail = "cannot read " + ", ".join(f"{kind} ({why})" for kind, why in unread.items())
         return Check(title, "fail", redact.text(detail), "Apply deploy/rbac.yaml there, bound to the bot's identity.")
 
+    if shortage := engine.clusters.make_room(served):
+        cause, _, remedy = shortage.partition("; ")
+        return [Check("open files", "fail", cause, f"{remedy[0].upper()}{remedy[1:]}.")]
     return list(await asyncio.gather(*map(probe, served)))

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from pathlib import Path
 
 import click
 from msgspec import to_builtins
@@ -12,6 +13,7 @@ from bot.cli import output
 from bot.cli.options import Flags
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
+from bot.errors import InputError, UnreachableError
 from bot.model.question import Catalogue
 from bot.paths import EXAMPLE
 from bot.questions.parse import parse
@@ -20,13 +22,30 @@ from bot.sources.repo import open_repos
 
 
 def everywhere(flags: Flags) -> Config:
-    """The config for a command that serves every cluster."""
+    """The config for a command that serves every cluster. With no repo and none named, they are what is at hand."""
     config = flags.load(required=True)
+    if not (config.repo or config.repos or config.clusters):
+        try:
+            return replace(config, clusters=_at_hand(flags))
+        except UnreachableError:
+            if flags.names_a_cluster:
+                raise
     repo = open_repos(config) if flags.names_a_cluster else None
     if repo is None:
         return flags.applied(config, config.clusters)
     repo.refresh()
     return flags.applied(config, [*config.clusters, *repo.checkout().releases()])
+
+
+def _at_hand(flags: Flags) -> dict[str, ClusterConfig]:
+    """A snapshot goes by its file's name; a kubeconfig's contexts are its clusters."""
+    if flags.snapshot:
+        return {Path(flags.snapshot).name.partition(".")[0] or "cluster": flags.cluster()}
+    from bot.cluster.client import kubeconfig
+
+    if clusters := kubeconfig.clusters_in(flags.kubeconfig, flags.context):
+        return clusters
+    raise InputError("the kubeconfig has no contexts", flags.kubeconfig)
 
 
 async def show_parsed(text: str, flags: Flags) -> None:
@@ -39,9 +58,9 @@ async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
     async with Engine(config) as engine:
         catalogue = await engine.catalogue()
         question = parse(text, catalogue)
-        name = question.typed_cluster or (flags.names_a_cluster and (flags.context or "cluster"))
-        if name and not catalogue.releases:
-            # With no repo and no config, the cluster is whatever the question or the flags call it.
+        if not catalogue.releases and (question.typed_cluster or flags.names_a_cluster or not engine.repo):
+            # With no repo and no config, the cluster is what the question or the flags call it, or the current context.
+            name = question.typed_cluster or flags.context or "cluster"
             config = replace(config, clusters={name: ClusterConfig()})
             question = parse(text, Catalogue({name: ()}), name)
         engine.read_from(flags.applied(config, filter(None, [question.cluster])).clusters)

@@ -28,10 +28,17 @@ class Flags(Struct, frozen=True):
     def names_a_cluster(self) -> bool:
         return bool(self.snapshot or self.kubeconfig or self.context)
 
+    @property
+    def config_path(self) -> Path:
+        return Path(self._named_config or DEFAULT_CONFIG)
+
+    @property
+    def _named_config(self) -> str:
+        return self.config or os.environ.get("WHYPENDING_CONFIG", "").strip()
+
     def load(self, required: bool = False) -> Config:
-        named = self.config or os.environ.get("WHYPENDING_CONFIG")
-        needed = named or (required and not (self.repo or self.names_a_cluster)) or Path(DEFAULT_CONFIG).is_file()
-        config = load(Path(named or DEFAULT_CONFIG)) if needed else Config()
+        needed = self._named_config or (required and not (self.repo or self.names_a_cluster))
+        config = load(self.config_path) if needed or self.config_path.is_file() else Config()
         if self.repo:
             path = str(Path(self.repo).resolve())
             config = replace(config, repo=replace(config.repo or RepoConfig(), path=path, url=None, branch=None))

@@ -1,16 +1,21 @@
 """Where each cluster's Snapshot comes from: a file, direct reads, or a watch cache."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 from bot.cluster.changes import Callback
+from bot.cluster.client import sockets
 from bot.cluster.file.reader import FileReader
 from bot.config.schema import ClusterConfig
+from bot.errors import InputError
 from bot.model.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from bot.cluster.watch.cache import CachedReader
+
+log = logging.getLogger(__name__)
 
 
 class ClusterReader(Protocol):
@@ -37,6 +42,7 @@ class Clusters:
     def __init__(self, configs: Mapping[str, ClusterConfig], *, watch: bool = False) -> None:
         self.configs, self.watch = configs, watch
         self._known = set(configs)
+        self._warmed = False
         self._sources: dict[tuple[str, str], ClusterReader] = {}
         self._caches: dict[str, CachedReader] = {}
 
@@ -63,18 +69,33 @@ class Clusters:
                 return credentials.in_cluster()
             return kubeconfig.context_for(name, config, self._known - {name})
 
+        self.make_room([name])
         if not self.watch:
             return LiveReader(Api(context))
         self._caches[name] = CachedReader(name, Api(context))
         return self._caches[name]
 
     async def warm(self, names: Collection[str]) -> None:
-        """Starts the caches of these clusters, without waiting for them."""
+        """Starts the caches of these clusters, without waiting for them.
+
+        The first call raises InputError if the process may not open enough files for them.
+        """
         self.know(names)
+        if shortage := self.make_room(names):
+            if not self._warmed:
+                raise InputError(shortage)
+            log.warning("%s", shortage)
+        self._warmed = True
         for name in names:
             self.source(name)
             if name in self._caches:
                 self._caches[name].start()
+
+    def make_room(self, names: Collection[str]) -> str | None:
+        """Lets the process open the connections that these clusters need, or says why it cannot."""
+        live = {name for name in names if not self.configs.get(name, ClusterConfig()).snapshot}
+        live.update(name for how, name in self._sources if how == "live")
+        return sockets.make_room(len(live)) if live else None
 
     def subscribe(self, cluster: str, callback: Callback) -> Callable[[], None]:
         """Calls back, on the event loop, with each batch of objects that have changed. Returns the way to stop.

@@ -1,4 +1,4 @@
-"""A snapshot's YAML to plain values.
+"""A snapshot's or a kubeconfig's YAML to plain values.
 
 Built from libyaml's events, because a loader would expand an alias bomb, overflow the stack on deep nesting, turn
 timestamps into objects, and take several times as long.
@@ -22,14 +22,15 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
 _NO_KEY = object()
 
 
-def documents(content: bytes, file: str) -> list[Any]:
+def documents(content: bytes, file: str, what: str) -> list[Any]:
+    """`what` is the file's role, for messages. They never quote the file, which may hold a token."""
     try:
-        return _build(content, file)
+        return _build(content, file, what)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"the snapshot is not valid YAML: {error.problem}", file, line) from None
+        raise InputError(f"the {what} is not valid YAML: {error.problem}", file, line) from None
     except (yaml.YAMLError, ValueError):
-        raise InputError("the snapshot is neither JSON nor YAML: it is not text", file) from None
+        raise InputError(f"the {what} is neither JSON nor YAML: it is not text", file) from None
 
 
 def _scalar(text: str) -> Any:
@@ -40,7 +41,7 @@ def _scalar(text: str) -> Any:
     return text
 
 
-def _build(content: bytes, file: str) -> list[Any]:
+def _build(content: bytes, file: str, what: str) -> list[Any]:
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(content)
     top: list[Any] = []
     holder: Any = top
@@ -60,7 +61,7 @@ def _build(content: bytes, file: str) -> list[Any]:
             stack.append((holder, key, event.anchor, count))
             holder, key, count = {} if kind is yaml.MappingStartEvent else [], _NO_KEY, count + 1
             if len(stack) > MAX_DEPTH:
-                raise InputError(f"the snapshot is nested more than {MAX_DEPTH} levels deep", file, _line(event))
+                raise InputError(f"the {what} is nested more than {MAX_DEPTH} levels deep", file, _line(event))
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             value = holder
@@ -69,19 +70,22 @@ def _build(content: bytes, file: str) -> list[Any]:
                 anchors[anchor] = value, count - before
         elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
-                raise InputError("the snapshot has an alias without a finished anchor", file, _line(event))
+                raise InputError(f"the {what} has an alias without a finished anchor", file, _line(event))
             value, size = anchors[event.anchor]
             count, aliased = count + size, aliased + size
             if aliased > MAX_ALIASED:
-                raise InputError(f"the snapshot's aliases expand to over {MAX_ALIASED:,} values", file, _line(event))
+                raise InputError(f"the {what}'s aliases expand to over {MAX_ALIASED:,} values", file, _line(event))
         else:
             continue
         if type(holder) is list:
             holder.append(value)
         elif key is _NO_KEY:
             if isinstance(value, dict | list):
-                raise InputError("the snapshot has a key that is not a string", file, _line(event))
+                raise InputError(f"the {what} has a key that is not a string", file, _line(event))
             key = str(value)
+            if len(stack) == 1 and key in holder:  # `kubectl get -o yaml >>` appends with no `---`
+                top.append(holder)
+                holder = {}
         else:
             if key == "<<":
                 for merged in value if isinstance(value, list) else [value]:

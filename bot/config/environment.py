@@ -1,6 +1,7 @@
 """The settings that come from the environment: secrets, and what differs between replicas."""
 
 from collections.abc import Mapping
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,6 +16,7 @@ SECRETS = (
     "PAGERDUTY_ROUTING_KEY",
     "WHYPENDING_DATABASE_URL",
 )
+_LOOPBACK = ("127.0.0.0/8", "::1")
 _LEVELS = ("debug", "info", "warning", "error")
 
 
@@ -74,7 +76,22 @@ def read(variables: Mapping[str, str]) -> Environment:
 
 def proxy_for(url: str) -> str | None:
     """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY. This machine is never reached through one."""
-    address = urlsplit(url)
-    if address.hostname in (None, "localhost", "127.0.0.1", "::1") or proxy_bypass(address.netloc):
+    address, proxies = urlsplit(url), getproxies()
+    host = address.hostname or "localhost"
+    exempt = proxies.get("no", "").replace("*.", ".").replace(",", " ").split()
+    if (
+        host == "localhost"
+        or proxy_bypass(address.netloc)
+        or any(_covers(entry, host) for entry in (*_LOOPBACK, *exempt))
+    ):
         return None
-    return getproxies().get(address.scheme)
+    proxy = proxies.get(address.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _covers(entry: str, host: str) -> bool:
+    """The forms that kubectl knows in NO_PROXY and Python does not: an address range, and `*.example.com`."""
+    try:
+        return ip_address(host) in ip_network(entry, strict=False)
+    except ValueError:
+        return entry == "*" or (entry.startswith(".") and host.endswith(entry.lower()))

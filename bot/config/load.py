@@ -1,21 +1,15 @@
 """whypending.yaml to a Config."""
 
-import codecs
 import os
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from bot import text
 from bot.config.schema import Config
 from bot.errors import InputError
 
 MAX_BYTES = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def load(path: Path) -> Config:
@@ -32,18 +26,15 @@ def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
+    except FileNotFoundError as error:
+        raise InputError(
+            f"cannot read the config: {error.strerror}; `whypending init` writes one", str(path)
+        ) from error
     except OSError as error:
         raise InputError(f"cannot read the config: {error.strerror}", str(path)) from error
     if len(raw) > MAX_BYTES:
         raise InputError(f"the config is larger than {MAX_BYTES >> 20} MiB", str(path))
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and 0 in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        return raw.decode(encoding).replace("\u00a0", " ")  # as pasted from a chat or a wiki
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text; save the file as UTF-8", str(path), line) from error
+    return text.decode(raw, str(path)).replace("\u00a0", " ")  # as pasted from a chat or a wiki
 
 
 def _check(config: Config, lines: dict[tuple[str, ...], int], file: str) -> None:

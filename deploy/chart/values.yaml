@@ -23,8 +23,14 @@ clusters: []
 # The name of a Secret with the key `config`, mounted as the kubeconfig.
 kubeconfigSecret: ""
 
+# For a repo.url over SSH.
+ssh:
+  keySecret: ""   # the name of a Secret with a deploy key under `ssh-privatekey`
+  knownHosts: ""  # the git host's public keys, as `ssh-keyscan HOST` prints them
+
 serviceAccount:
   annotations: {}
+  bind: true  # when a cluster has in_cluster, bind the roles of deploy/rbac.yaml to this release's service account
 
 resources:
   requests: {cpu: 250m, memory: 512Mi}

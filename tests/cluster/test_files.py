@@ -36,7 +36,15 @@ def read(tmp_path):
     return read
 
 
+LOG = "==== START logs for container c of pod shop/a ====\n{oops: [\n---\nno newline"
+LOG += "==== END logs for container c of pod shop/a ====\n"
 FORMS = {
+    "YAML lists appended": "".join(yaml.safe_dump(LIST | {"items": [item]}) for item in (NODE, POD)),
+    "YAML objects appended": yaml.safe_dump(NODE) + yaml.safe_dump(POD),
+    "UTF-16 files joined": b"".join(yaml.safe_dump(item).encode("utf-16") for item in (NODE, POD)),
+    "cluster-info dump": f"{json.dumps(typed(NODE))}\n{LOG}{json.dumps(typed(POD))}\n{LOG}",
+    "cluster-info dump with CRLF": f"{json.dumps(typed(NODE))}\n{LOG}{json.dumps(typed(POD))}".replace("\n", "\r\n"),
+    "cluster-info dump as YAML": f"{yaml.safe_dump(typed(NODE))}{LOG}---\n{yaml.safe_dump(typed(POD))}{LOG}",
     "gzip": gzip.compress(TEXT.encode()),
     "a byte order mark": TEXT.encode("utf-8-sig"),
     "UTF-16 with CRLF": TEXT.replace("\n", "\r\n").encode("utf-16"),

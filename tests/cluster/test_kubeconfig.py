@@ -101,3 +101,42 @@ def test_a_named_file_that_is_broken(tmp_path, content, said):
         context_for("lab", ClusterConfig(kubeconfig=str(path)))
     assert raised.value.file == str(path)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "context"),
+    [
+        ("prod", "pre-prod"),
+        ("prod", "pre_prod"),
+        ("prod", "eu-prod"),
+        ("prod", "gke_acme_us-east1_non-prod"),
+        ("prod", "arn:aws:eks:us-east-1:1:cluster/pre-prod"),
+        ("prod-eu", "pre-prod-eu"),
+        ("shop", "staging-shop"),
+    ],
+)
+@pytest.mark.parametrize("beside", [[], ["staging"]])
+def test_a_prefix_that_makes_it_another_cluster(choose, name, context, beside):
+    with pytest.raises(UnreachableError, match="no kubeconfig context is named"):
+        choose([context, *beside], name)
+
+
+@pytest.mark.parametrize("context", ["gke_acme_us-east1_prod", "arn:aws:eks:r:1:cluster/prod", "me@prod", "kind-prod"])
+def test_a_prefix_that_a_tool_adds(choose, context):
+    assert choose(["pre-prod", context], "prod") == context
+
+
+@pytest.mark.parametrize(("first", "current"), [("", "a"), ("# nothing\n", "a"), ("current-context: b", "b")])
+def test_a_merged_file_may_be_empty_or_partial(tmp_path, monkeypatch, first, current):
+    (tmp_path / "first").write_text(first)
+    second = write_kubeconfig(tmp_path / "second", SERVER, "a", "b")
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join([str(tmp_path / "first"), second]))
+    assert context_for("", ClusterConfig()).name == current
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_from_powershell_indented_with_tabs(tmp_path, encoding):
+    path = tmp_path / "config"
+    write_kubeconfig(path, SERVER, "lab")
+    path.write_text(json.dumps(json.loads(path.read_text()), indent="\t"), encoding, newline="\r\n")
+    assert context_for("lab", ClusterConfig(kubeconfig=str(path))).cluster == {"server": SERVER}

@@ -90,3 +90,38 @@ def test_values_that_look_like_numbers_stay_text(tmp_path):
     )
     assert made["Deployment"]["metadata"]["namespace"] == "42"
     assert made["PersistentVolumeClaim"]["spec"]["storageClassName"] == ""
+
+
+def test_under_any_name_its_service_account_can_read_its_cluster(plane):
+    plane.namespace("whypending")
+    plane.namespace("tools")
+    plane.create_all(yaml.safe_load_all((DEPLOY / "rbac.yaml").read_text()))
+    done = helm("install", "oncall", DEPLOY / "chart", "--kubeconfig", plane.kubeconfig, "-n", "tools", *REQUIRED)
+    assert done.returncode == 0, done.stderr
+
+    def may_list(**what):
+        spec = {"user": "system:serviceaccount:tools:oncall", "resourceAttributes": {"verb": "list", **what}}
+        return plane.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})["status"][
+            "allowed"
+        ]
+
+    leases = [
+        {"group": "coordination.k8s.io", "resource": "leases", "namespace": n}
+        for n in ("kube-system", "kube-node-lease")
+    ]
+    while not all(may_list(**what) for what in [{"resource": "pods"}, *leases]):
+        time.sleep(0.2)
+    assert not may_list(resource="secrets")
+
+
+def test_the_deploy_key_and_known_hosts_are_where_the_images_ssh_looks():
+    ssh = ["--set", "ssh.keySecret=deploy-key"]
+    assert "ssh.knownHosts is required" in helm("template", DEPLOY / "chart", *REQUIRED, *ssh).stderr
+    done = helm("template", DEPLOY / "chart", *REQUIRED, *ssh, "--set", "ssh.knownHosts=git.test ssh-ed25519 AAAA")
+    made = {manifest["kind"]: manifest for manifest in yaml.safe_load_all(done.stdout)}
+    pod = made["Deployment"]["spec"]["template"]["spec"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]}
+    settings = (DEPLOY / "ssh_config").read_text().split()
+    assert {f"{mounts['ssh']}/ssh-privatekey", f"{mounts['config']}/known_hosts"} <= set(settings)
+    assert {"name": "ssh", "secret": {"secretName": "deploy-key", "defaultMode": 0o440}} in pod["volumes"]
+    assert made["ConfigMap"]["data"]["known_hosts"] == "git.test ssh-ed25519 AAAA"

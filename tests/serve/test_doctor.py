@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 
 from tests.serve import recorded
@@ -61,3 +62,31 @@ async def test_a_bad_repo_hides_no_other_fault_and_shows_no_password(slack, tmp_
     _, output = await doctor(tmp_path, config, slack.environment("http"), "--format", "json")
     failed = {check["name"] for check in json.loads(output)["checks"] if check["status"] == "fail"}
     assert (failed, "hunter2" in output) == ({"repo", f"cluster {CENTRAL}", "owner U0GONE"}, False)
+
+
+async def test_a_cluster_that_the_repo_does_not_know_fails_and_missing_programs_are_named(slack, tmp_path):
+    config = recorded.config()
+    config["clusters"]["k8s-central-prod-ase1"] = config["clusters"].pop(CENTRAL)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    variables = slack.environment("http") | {"PATH": str(tmp_path / "bin")}
+    status, output = await doctor(tmp_path, config, variables, "--format", "json")
+    checks = {check["name"]: check for check in json.loads(output)["checks"]}
+    failed = [name for name, check in checks.items() if check["status"] == "fail"]
+    assert (status, failed) == (1, ["clusters.k8s-central-prod-ase1"])
+    assert f"are {CENTRAL}," in checks[failed[0]]["remedy"]
+    assert [checks[name]["detail"] for name in ("helm", "kustomize")] == [
+        "helm was not found",
+        "kustomize was not found",
+    ]
+
+
+async def test_a_test_page_reaches_each_owner_and_pagerduty(slack, tmp_path):
+    config = recorded.config(escalation={"pagerduty_url": f"{slack.url}/v2/enqueue"})
+    variables = slack.environment("http") | {"PAGERDUTY_ROUTING_KEY": "R" * 32}
+    status, output = await doctor(tmp_path, config, variables, "--test-page")
+    assert status == 0, output
+    assert len({post.channel for post in slack.said()}) == 2
+    trigger, resolve = slack.pagerduty
+    assert (trigger["payload"]["severity"], resolve["event_action"]) == ("info", "resolve")
+    assert trigger["dedup_key"] == resolve["dedup_key"]

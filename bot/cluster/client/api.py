@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import ipaddress
 import os
+import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from email.utils import parsedate_to_datetime
@@ -15,13 +16,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+import aiohttp_socks
 import msgspec
 
 from bot import redact
 from bot.cluster.client import credentials
 from bot.cluster.client.credentials import Access
 from bot.cluster.client.kubeconfig import Context
-from bot.config.environment import proxy_for
 from bot.errors import UnreachableError
 
 PATIENCE = 6.5  # seconds without progress
@@ -46,7 +47,7 @@ class Api:
         self._access: Access | None = None
         self._renewal: asyncio.Task[Access] | None = None
         self._refused: tuple[str, float] | None = None  # why there are no credentials, and when to try again
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[str | None, aiohttp.ClientSession] = {}  # by SOCKS proxy
         self._skew = 0.0
         self.progressed = 0.0  # when, by the monotonic clock, a list last made progress
 
@@ -58,8 +59,8 @@ class Api:
         if self._renewal:
             self._renewal.cancel()
             await asyncio.gather(self._renewal, return_exceptions=True)
-        if self._session:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
     async def get(
         self,
@@ -116,6 +117,8 @@ class Api:
             waiting = self._renewal and not self._renewal.done()
             who = "the credential plugin" if waiting else "the API server"
             raise ApiError(f"timed out: {who} did not answer for {patience:g} s") from None
+        except (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, asyncio.IncompleteReadError) as error:
+            raise ApiError(f"cannot connect through the SOCKS proxy: {redact.text(str(error))}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise ApiError(_reason(error)) from None
 
@@ -139,25 +142,35 @@ class Api:
             self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._renewal)
 
+    def _session(self, socks: str | None) -> aiohttp.ClientSession:
+        if socks not in self._sessions:
+            pool: dict[str, Any] = {"limit": 0, "keepalive_timeout": 60}
+            if socks:  # as for kubectl, the proxy resolves the server's name
+                connector = aiohttp_socks.ProxyConnector.from_url(
+                    socks.replace("socks5h", "socks5", 1), rdns=True, **pool
+                )
+            self._sessions[socks] = aiohttp.ClientSession(
+                connector=connector if socks else aiohttp.TCPConnector(**pool),
+                timeout=aiohttp.ClientTimeout(),
+                headers={"Accept": "application/json", "User-Agent": "whypending"},
+                read_bufsize=1 << 18,
+            )
+        return self._sessions[socks]
+
     async def _open(self, path: str, query: Mapping[str, str]) -> aiohttp.ClientResponse:
         attempts = 0
         while True:
             attempts += 1
             access = await self._credentials()
-            self._session = self._session or aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-                timeout=aiohttp.ClientTimeout(),
-                headers={"Accept": "application/json", "User-Agent": "whypending"},
-                read_bufsize=1 << 18,
-            )
+            socks = access.proxy if credentials.is_socks(access.proxy) else None
             local = _is_loopback(access.server)  # there, compressing costs more than it saves
-            reply = await self._session.get(
+            reply = await self._session(socks).get(
                 access.server + path,
                 params=query,
                 headers=[*access.headers, ("Accept-Encoding", "identity" if local else "gzip")],
                 ssl=access.tls,
                 server_hostname=access.server_name,
-                proxy=access.proxy or (None if local else _proxy(access.server)),
+                proxy=None if socks else access.proxy,
                 allow_redirects=False,
             )
             self._set_clock(reply.headers.get("Date"))
@@ -190,10 +203,6 @@ def _is_loopback(server: str) -> bool:
         return host == "localhost"
 
 
-def _proxy(server: str) -> str | None:
-    return None if urlsplit(server).hostname == os.environ.get("KUBERNETES_SERVICE_HOST") else proxy_for(server)
-
-
 def _complaint(status: int, body: bytes) -> str:
     try:
         said = ": " + " ".join(redact.text(msgspec.json.decode(body)["message"]).split())[:160]
@@ -211,6 +220,8 @@ def _reason(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorError):
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host, or no route to it"
         return f"cannot connect to {error.host}:{error.port}: {cause.lower()}"
+    if isinstance(error.__cause__, ssl.SSLCertVerificationError):  # through a SOCKS proxy
+        return "the API server's certificate is not trusted"
     if isinstance(error, ValueError):
-        return "the kubeconfig's server address or token is malformed"
+        return "the kubeconfig's server address, proxy or token is malformed"
     return f"the connection to the API server broke ({type(error).__name__})"

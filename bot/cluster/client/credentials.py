@@ -13,13 +13,17 @@ import os
 import signal
 import ssl
 import time
+from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from bot import redact
 from bot.cluster.client.kubeconfig import Context
+from bot.config.environment import proxy_for
 from bot.errors import UnreachableError
 from bot.model.raw import Raw, items, mapping, moment
 
@@ -60,7 +64,9 @@ async def access(context: Context) -> Access:
         }
         found = SimpleNamespace(api_key={}, ssl_ca_cert=None, cert_file=None, key_file=None, verify_ssl=True)
         await client.KubeConfigLoader(config, "it").load_and_set(found)
-        tls = await asyncio.to_thread(_tls, found)
+        server = found.host if "://" in found.host else f"https://{found.host}"
+        name, proxy = context.cluster.get("tls-server-name"), _proxy(server, context.cluster)
+        tls = await asyncio.to_thread(_tls, found, name if is_socks(proxy) else None)
     except UnreachableError:
         raise
     except Exception as error:  # the client raises anything at all for a kubeconfig of the wrong shape
@@ -69,21 +75,50 @@ async def access(context: Context) -> Access:
     headers = [("Authorization", token.strip()) for token in found.api_key.values()]
     headers += [("Impersonate-User", str(user["as"]))] if user.get("as") else []
     headers += [("Impersonate-Group", str(group)) for group in user.get("as-groups") or ()]
-    server = found.host if "://" in found.host else f"https://{found.host}"
-    name, proxy = context.cluster.get("tls-server-name"), context.cluster.get("proxy-url")
     return Access(server, tls, tuple(headers), name, proxy, time.monotonic() + lifetime)
 
 
-def _tls(found: SimpleNamespace) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not found.verify_ssl:
+def _proxy(server: str, cluster: Raw) -> str | None:
+    if "proxy-url" in cluster:
+        return str(cluster["proxy-url"])
+    return None if urlsplit(server).hostname == os.environ.get("KUBERNETES_SERVICE_HOST") else proxy_for(server)
+
+
+def is_socks(proxy: str | None) -> bool:
+    return bool(proxy and proxy.startswith(("socks5://", "socks5h://")))
+
+
+class _Tls(ssl.SSLContext):
+    server_name: str | None = None  # `tls-server-name`, which the SOCKS library would not pass on
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        if self.server_name:
+            options["server_hostname"] = self.server_name
+        return super().wrap_bio(*arguments, **options)
+
+
+def _tls(found: SimpleNamespace, server_name: str | None) -> ssl.SSLContext:
+    """The same context for as long as the files are the same, for connections are pooled by their context."""
+    files = found.ssl_ca_cert, found.cert_file, found.key_file
+    contents = tuple(Path(file).read_bytes() for file in files if file)
+    return _loaded_tls(*files, bool(found.verify_ssl), server_name, contents)
+
+
+@lru_cache(maxsize=1024)
+def _loaded_tls(
+    authority: str | None, certificate: str | None, key: str | None, verify: bool, server_name: str | None, _: object
+) -> ssl.SSLContext:
+    tls = _Tls(ssl.PROTOCOL_TLS_CLIENT)
+    tls.server_name = server_name
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as for kubectl, an intermediate CA needs no root
+    if not verify:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif found.ssl_ca_cert:
-        tls.load_verify_locations(found.ssl_ca_cert)
+    elif authority:
+        tls.load_verify_locations(authority)
     else:
         tls.load_default_certs()
-    if found.cert_file:
-        tls.load_cert_chain(found.cert_file, found.key_file, password="")
+    if certificate:
+        tls.load_cert_chain(certificate, key, password="")
     return tls
 
 

@@ -1,6 +1,5 @@
 """A snapshot file's bytes to JSON documents, whatever its compression, encoding and syntax."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from bot import text
 from bot.cluster.kinds.trim import MAX_DEPTH
 from bot.errors import InputError
 
@@ -16,13 +16,14 @@ MAX_BYTES = 512 << 20  # decompressed; `whypending snapshot` needs about 300 MB 
 MAX_YAML_BYTES = 128 << 20
 MAX_RATIO = 300  # beyond the first 32 MiB; real snapshots compress 10 to 60 times
 _CHUNK = 8 << 20
+_LOG = re.compile(r"^==== START logs for ([^\n]+) ====.*?(?:==== END logs for \1 ====|\Z)", re.MULTILINE | re.DOTALL)
 Document = dict[str, msgspec.Raw]
 _DOCUMENTS = msgspec.json.Decoder(Document | list[msgspec.Raw])
 
 
 def read(path: Path) -> list[Document]:
     file = str(path)
-    content = _utf8(_content(path), file)
+    content = _cleaned(path)
     first = re.search(rb"\S", content)
     if not first:
         raise InputError("the snapshot is empty", file)
@@ -75,23 +76,13 @@ def _gunzip(packed: bytes, file: str) -> bytes:
         raise InputError(f"the snapshot's gzip data is corrupt: {cause}", file) from None
 
 
-def _utf8(content: bytes, file: str) -> bytes:
-    """PowerShell redirects kubectl's output as UTF-16."""
-    encoding = None
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif content[:4].count(0) == 2:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        if encoding:
-            return content.decode(encoding).encode()
-    except UnicodeError:
-        raise InputError(f"the snapshot is not valid {encoding.upper() if encoding else 'text'}", file) from None
-    content = content.removeprefix(codecs.BOM_UTF8)
-    # A stray byte, as from a Latin-1 editor, is most likely in a message.
-    return content if content.isascii() else content.decode(errors="replace").encode()
+def _cleaned(path: Path) -> bytes:
+    """UTF-8, without the marks of files that were joined, and without the logs in `kubectl cluster-info dump`."""
+    # As for kubectl, a stray byte is no fault: it is most likely in a message or a log.
+    content = text.decode(_content(path), str(path), errors="replace").replace("\ufeff", "")
+    if "==== START logs for " in content:
+        content = _LOG.sub(lambda log: "\n" * log[0].count("\n"), content)
+    return content.encode()
 
 
 def _json(content: bytes, file: str) -> list[Document | list[msgspec.Raw]]:
@@ -119,7 +110,7 @@ def _yaml(content: bytes, file: str) -> list[Document | list[msgspec.Raw]]:
 
     if len(content) > MAX_YAML_BYTES:
         raise _too_large(file, MAX_YAML_BYTES, " for YAML")
-    found = yaml_documents.documents(content, file)
+    found = yaml_documents.documents(content, file, "snapshot")
     if not found or not all(isinstance(document, dict | list) for document in found):
         raise InputError("this is not a snapshot: expected what `kubectl get -o json` or `-o yaml` prints", file)
     return [_DOCUMENTS.decode(msgspec.json.encode(document)) for document in found]

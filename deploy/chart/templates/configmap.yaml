@@ -6,3 +6,6 @@ metadata:
 data:
   whypending.yaml: |
     {{- toYaml .Values.config | nindent 4 }}
+  {{- if .Values.ssh.keySecret }}
+  known_hosts: {{ required "ssh.knownHosts is required with ssh.keySecret" .Values.ssh.knownHosts | quote }}
+  {{- end }}

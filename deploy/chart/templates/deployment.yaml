@@ -18,7 +18,7 @@ spec:
         {{- include "whypending.selector" . | nindent 8 }}
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
-        checksum/config: {{ toYaml .Values.config | sha256sum }}
+        checksum/config: {{ toYaml (list .Values.config .Values.ssh) | sha256sum }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
@@ -84,6 +84,9 @@ spec:
             {{- if .Values.kubeconfigSecret }}
             - {name: kubeconfig, mountPath: /etc/kubeconfig, readOnly: true}
             {{- end }}
+            {{- if .Values.ssh.keySecret }}
+            - {name: ssh, mountPath: /etc/whypending-ssh, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name | quote }}}}
@@ -93,5 +96,8 @@ spec:
         {{- end }}
         {{- with .Values.kubeconfigSecret }}
         - {name: kubeconfig, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- with .Values.ssh.keySecret }}
+        - {name: ssh, secret: {secretName: {{ quote . }}, defaultMode: 0440}}
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
