@@ -1,6 +1,11 @@
-"""The one place that takes secrets out of text and objects bound for a report, a log or a snapshot."""
+"""The one place that takes secrets out of text and objects bound for a report, a log or a snapshot.
+
+Each way out calls it last: the Slack and PagerDuty clients, the log's formatter, the store and the terminal.
+Redacting twice gives the same text as redacting once.
+"""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from bot.model.raw import Raw, dotted, walk
@@ -9,7 +14,9 @@ HIDDEN = "[redacted]"
 LABEL_MAPS = frozenset({"labels", "podLabels", "matchLabels", "nodeSelector", "nodeLabels"})
 
 _SECRET_WORD = r"password|passwd|pwd|token|api[_-]?key|access[_-]?key|private[_-]?key|secret[_-]?key|client[_-]?secret"
-_VALUE = r"(?:\\?\"[^\"]*\"|'[^']*'|[^\s&,;\"'`]+)"
+_VALUE = r"(?:\\?\"[^\"]*\"|'[^']*'|(?:\\?[\"'])?[^\s&,;\"'`]+)"  # a quoted value may have been cut short
+# These end the name of a variable or a flag: DB_PASS=, --redis-auth=.
+_SECRET_SUFFIX = r"[_.-](?:pass|auth)|passphrase|cookie|(?:encryption|signing|license|routing)[_-]?key"
 _PATTERNS = [
     (re.compile(r"(?<=://)[^/\s]{1,2048}(?=@)"), HIDDEN),
     (re.compile(r"(?:(?<=http:/)|(?<=https:/))[^/\s]{1,2048}(?=@)"), HIDDEN),  # a URL that was taken for a path
@@ -18,7 +25,10 @@ _PATTERNS = [
     (re.compile(r"(?<=:)[^\s:@]{1,256}(?=@(?:tcp|unix)\()"), HIDDEN),
     (re.compile(r"(?i)(authorization\\?[\"']?[:=] ?\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{4,}"), rf"\1{HIDDEN}"),
     # An admission error may quote a container, as Go or as JSON, with its env values.
-    (re.compile(r"(EnvVar\{Name: ?[^,]{1,256}, ?Value: ?).*?(?=, ?ValueFrom|\Z)", re.S), rf"\1{HIDDEN}"),
+    (
+        re.compile(r"(EnvVar\{Name: ?[^,]{1,256}, ?Value: ?+)(?!\[redacted]).*?(?=, ?ValueFrom|\Z)", re.S),
+        rf"\1{HIDDEN}",
+    ),
     (
         re.compile(r'(\\?"name\\?": ?\\?"[^"]{1,256}", ?\\?"value\\?": ?)(\\?").*?(?:(?<!\\)\2|\Z)', re.S),
         rf"\1{HIDDEN}",
@@ -27,9 +37,10 @@ _PATTERNS = [
     (re.compile(r"\b(Bearer|Basic) (?=[\w.~+/=-]{0,64}[0-9A-Z=_])[\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),
     (
         re.compile(
-            rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig)(?:=| = )"
+            rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig|{_SECRET_SUFFIX})(?:=| = )"
             rf"|(?:{_SECRET_WORD}|[\"']secret|[\"']auth)\\?[\"']: ?|--(?:password|token|api-key) "
-            rf"|(?:password|passwd|(?:api|secret|access)[_-]?key|client[_-]?secret): ){_VALUE}"
+            rf"|\b(?:requirepass|masterauth) "
+            rf"|(?:password|passwd|passphrase|(?:api|secret|access|encryption)[_-]?key|client[_-]?secret): ){_VALUE}"
         ),
         rf"\1{HIDDEN}",
     ),
@@ -42,6 +53,7 @@ _PATTERNS = [
         HIDDEN,
     ),
     (re.compile(r"(?<=hooks\.slack\.com/)[\w/-]+"), HIDDEN),
+    (re.compile(r"(discord(?:app)?\.com/api/webhooks/|\.webhook\.office\.com/)[\w/@-]+"), rf"\1{HIDDEN}"),
     (re.compile(r"ENC\[[A-Z0-9_]+,[^\]]*\]"), "[encrypted]"),
 ]
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|credentials?)$")
@@ -52,9 +64,28 @@ _ENV_LISTS = ("env", "extraEnv", "extraEnvVars")
 SECRET_MAPS = frozenset({*_ENV_LISTS, "secrets", "secretEnv", "stringData", "sops"})  # of a values file
 # Containers carry secrets in these, and none of them bears on scheduling.
 _CONTAINER_FIELDS = {"command", "args", "livenessProbe", "readinessProbe", "startupProbe", "lifecycle"}
+_own_secrets: set[str] = set()
+
+
+def hide(secrets: Iterable[str | None]) -> None:
+    """From now on these are taken out of every text, whatever they look like. A short one would be found in words."""
+    _own_secrets.update(secret for secret in secrets if secret and len(secret) >= 8)
+
+
+def strings(value: Any, clean: Callable[[str], str] | None = None) -> Any:
+    """A copy of JSON-like data with each string value redacted, or passed through `clean`."""
+    if isinstance(value, str):
+        return (clean or text)(value)
+    if isinstance(value, dict):
+        return {key: strings(item, clean) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strings(item, clean) for item in value]
+    return value
 
 
 def text(value: str) -> str:
+    for secret in _own_secrets:
+        value = value.replace(secret, HIDDEN)
     for pattern, replacement in _PATTERNS:
         value = pattern.sub(replacement, value)
     return value

@@ -3,19 +3,20 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Collection, Mapping
-from typing import Self
+from collections.abc import Callable, Collection, Mapping
+from typing import Self, TypeVar
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers import inquiries, names
 from bot.answers.investigation import Investigation, investigate
-from bot.app.thinkers import Thinkers
+from bot.app.lanes import Lane
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
 from bot.errors import InputError, UnreachableError
-from bot.escalation import owners
+from bot.escalation.owners import Owners, configured, from_codeowners
 from bot.model.question import Catalogue, Inquiry, Question
 from bot.model.release import RepoState
 from bot.model.report import Detail, Report
@@ -25,10 +26,31 @@ from bot.sources.checkout import Checkout
 from bot.sources.repo import open_repos
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+Visible = Callable[[str], bool] | None  # which clusters an answer may name; None for all
+FIRST_FETCH_SECONDS = 20  # then `serve` starts without the repo
+HEAVY_PAIRS = 20_000  # Pending pods times nodes, from which a question about a whole cluster is heavy
+HEAVY_PODS = 500  # a release's own Pending pods, likewise
+
+
+class Observation(Struct, frozen=True):
+    """A report on a cluster that is in touch, and the view that it was made from."""
+
+    report: Report
+    snapshot: Snapshot
+
+
+class _Known(Struct, frozen=True):
+    checkout: Checkout | None
+    catalogue: Catalogue
+    problem: str | None  # why there is no checkout of a configured repo
 
 
 class Engine:
-    """With `watch`, clusters are kept in caches (those in `only`, if given) and a remote repo is kept fresh."""
+    """With `watch`, clusters are kept in caches (those in `only`, if given) and a remote repo is kept fresh.
+
+    While that repo cannot be read, questions are then answered from the cluster alone.
+    """
 
     def __init__(
         self, config: Config, *, watch: bool = False, only: Collection[str] | None = None, working_tree: bool = False
@@ -37,17 +59,28 @@ class Engine:
         self.repo = open_repos(config, working_tree=working_tree, serving=watch)
         self.clusters = Clusters(config.clusters, watch=watch)
         self.words = wording(config.report.templates)
-        self._thinkers = Thinkers()
+        self.repo_problem: str | None = None  # as of the last attempt to read it
+        self._light = Lane("light", turns=4, turn_seconds=0.25)
+        self._heavy = Lane("heavy", turns=1, turn_seconds=20)
+        self._background = Lane("background", turns=1, turn_seconds=0.25)
         self._running: dict[bytes, asyncio.Task[Report]] = {}
         self._refresher: asyncio.Task[None] | None = None
+        self._fetched = asyncio.Event()
 
     async def __aenter__(self) -> Self:
-        if self.repo:
-            await asyncio.to_thread(self.repo.refresh)
-        if self.watch:
-            known = (await self.catalogue()).releases
-            await self.clusters.warm([name for name in known if self.only is None or name in self.only])
-            self._refresher = asyncio.create_task(self._keep_fresh())
+        if not self.watch:
+            await self._refresh()
+            return self
+        self._refresher = asyncio.create_task(self._keep_fresh())
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._fetched.wait(), FIRST_FETCH_SECONDS)
+            if self.repo and not any(repo and repo.url for repo in (self.config.repo, *self.config.repos)):
+                await self._light.in_thread(self.repo.checkout)  # a wrong path is no outage, and stops the start
+            await self._warm()
+        except BaseException:
+            await self.__aexit__()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -56,74 +89,49 @@ class Engine:
             with contextlib.suppress(asyncio.CancelledError, InputError):
                 await task
         await self.clusters.close()
-        self._thinkers.close()
+        for lane in (self._light, self._heavy, self._background):
+            lane.close()
 
     def read_from(self, clusters: dict[str, ClusterConfig]) -> None:
         """For a command that learns from the repo which clusters its flags mean. Call it before any is read."""
         self.config = replace(self.config, clusters=clusters)
         self.clusters.configs = clusters
 
-    async def _keep_fresh(self) -> None:
-        while self.repo:
-            await asyncio.sleep(self.repo.refresh_seconds)
-            try:
-                await asyncio.to_thread(self.repo.refresh)
-            except InputError as error:
-                log.warning("the repo could not be refreshed: %s", error)
-
-    def _open(self) -> tuple[Checkout | None, Catalogue]:
-        checkout = self.repo.checkout() if self.repo else None
-        clusters = self.config.clusters
-        releases = dict.fromkeys(clusters, ()) | dict(checkout.releases() if checkout else {})
-        self.clusters.know(releases)
-        return checkout, Catalogue(releases, {alias: name for name, c in clusters.items() for alias in c.aliases})
-
     async def checkout(self) -> Checkout | None:
-        return (await asyncio.to_thread(self._open))[0]
+        return (await self._known()).checkout
 
-    async def catalogue(self) -> Catalogue:
-        return (await asyncio.to_thread(self._open))[1]
+    async def catalogue(self, visible: Visible = None) -> Catalogue:
+        return (await self._known(visible)).catalogue
+
+    async def has_left(self, cluster: str) -> bool:
+        """Whether it is certain that neither the config nor the repo has this cluster."""
+        if cluster in self.config.clusters:
+            return False
+        known = await self._known()
+        return cluster not in known.catalogue.releases and not known.problem
 
     async def repo_state(self) -> RepoState | None:
         checkout = await self.checkout()
-        return await asyncio.to_thread(lambda: checkout.state) if checkout else None
+        return await self._light.in_thread(lambda: checkout.state) if checkout else None
 
-    async def codeowners(self, cluster: str, release: str | None) -> tuple[str, ...]:
-        checkout = await self.checkout()
-        return await asyncio.to_thread(checkout.owners, cluster, release) if checkout else ()
+    async def owners(self, cluster: str, release: str | None) -> Owners:
+        """A repo that cannot be read must not keep a page from the fallback."""
+        return await self.known_owners(cluster, release) or from_codeowners(self.config, ())
 
-    async def owners(self, cluster: str, release: str | None) -> owners.Owners:
-        if found := owners.configured(self.config, cluster):
+    async def known_owners(self, cluster: str, release: str | None) -> Owners | None:
+        """None when CODEOWNERS decides, and cannot be read."""
+        if found := configured(self.config, cluster):
             return found
         try:
-            handles = await self.codeowners(cluster, release)
+            known = await self._known()
+            checkout = known.checkout
+            handles = await self._light.in_thread(lambda: checkout.owners(cluster, release)) if checkout else ()
         except InputError:
-            handles = ()  # a repo that cannot be read must not keep a page from the fallback
-        return owners.from_codeowners(self.config, handles)
+            return None
+        return None if known.problem else from_codeowners(self.config, handles)
 
     async def probe(self, cluster: str) -> Mapping[str, str]:
         return await self.clusters.source(cluster).probe()
-
-    def cache_ages(self) -> Mapping[str, float | None]:
-        return self.clusters.ages()
-
-    async def answer(self, question: Question) -> Report:
-        """Equal questions that are in flight together share one diagnosis."""
-        key = msgspec.json.encode(question)
-        if key not in self._running:
-            self._running[key] = asyncio.create_task(self._answer(question))
-            self._running[key].add_done_callback(lambda _: self._running.pop(key))
-        return await asyncio.shield(self._running[key])
-
-    async def _answer(self, question: Question) -> Report:
-        found = await self._investigate(question)
-        return found if isinstance(found, Report) else await self._thinkers.run(found.answer)
-
-    async def inquire(self, question: Question, inquiry: Inquiry) -> Detail:
-        found = await self._investigate(question)
-        if isinstance(found, Report):
-            return Detail((self.words("inquiry.needs_subject", headline=Worded(found.headline.what)),))
-        return await self._thinkers.run(lambda: inquiries.answer(found, inquiry))
 
     async def read(self, cluster: str) -> tuple[Snapshot | None, str | None]:
         try:
@@ -131,16 +139,126 @@ class Engine:
         except UnreachableError as error:
             return None, str(error)
 
-    async def _investigate(self, question: Question) -> Investigation | Report:
-        checkout, catalogue = await asyncio.to_thread(self._open)
-        question = names.normalised(question, catalogue)
-        if unclear := names.missing(self.words, question, catalogue):
+    async def answer(self, question: Question, visible: Visible = None) -> Report:
+        """Equal questions that are in flight together, from people who see the same clusters, share one diagnosis."""
+        seen = list((await self.catalogue(visible)).releases) if visible else None
+        key = msgspec.json.encode((question, seen))
+        if key not in self._running:
+            self._running[key] = asyncio.create_task(self._answer(question, visible))
+            self._running[key].add_done_callback(lambda _: self._running.pop(key))
+        return await asyncio.shield(self._running[key])
+
+    async def inquire(self, question: Question, inquiry: Inquiry, visible: Visible = None) -> Detail:
+        found = await self._investigate(question, await self._known(visible), self._light)
+        if isinstance(found, Report):
+            return Detail((self.words("inquiry.needs_subject", headline=Worded(found.headline.what)),))
+        return await self._think(found, self._light, lambda complete: inquiries.answer(complete, inquiry))
+
+    async def observe(self, question: Question, visible: Visible = None) -> Observation | None:
+        """An answer that nobody is waiting for. None unless the cluster has just been read, and has the subject."""
+        known, cluster = await self._known(visible), question.cluster or ""
+        if cluster not in known.catalogue.releases:
+            return None
+        snapshot, _ = await self.read(cluster)
+        if snapshot is None or snapshot.stale_seconds:
+            return None
+        found = await self._investigate(question, known, self._background)
+        if isinstance(found, Report):
+            return None
+        return await self._think(found, self._background, _observed)
+
+    async def _answer(self, question: Question, visible: Visible) -> Report:
+        known = await self._known(visible)
+        found = await self._investigate(question, known, self._light)
+        report = found if isinstance(found, Report) else await self._think(found, self._light, Investigation.answer)
+        if known.problem:
+            return replace(
+                report, notes=(self.words("notes.repo_problem", problem=known.problem, age=0), *report.notes)
+            )
+        return report
+
+    async def _investigate(self, question: Question, known: _Known, lane: Lane) -> Investigation | Report:
+        question = names.normalised(question, known.catalogue)
+        if unclear := names.missing(self.words, question, known.catalogue):
             return unclear
-        cluster = question.cluster or ""
-        snapshot, unreachable = await self.read(cluster)
-        found = await self._thinkers.run(
-            lambda: investigate(self.config, question, catalogue, checkout, snapshot, unreachable)
+        snapshot, unreachable = await self.read(question.cluster or "")
+        return await lane.run(
+            lambda: investigate(self.config, question, known.catalogue, known.checkout, snapshot, unreachable)
         )
-        if isinstance(found, Report) or snapshot is None:
+
+    async def _think(self, found: Investigation, usual: Lane, work: Callable[[Investigation], T]) -> T:
+        """Heavy and background work reads its events within its turn, as decoding them takes the event loop's time."""
+        lane = self._heavy if _is_heavy(found) else usual
+        if lane is self._light:
+            complete = await self._with_events(found)
+            return await lane.run(lambda: work(complete))
+        async with lane.turn():
+            complete = await self._with_events(found)
+            return await lane.in_thread(lambda: work(complete))
+
+    async def _with_events(self, found: Investigation) -> Investigation:
+        if found.snapshot is None:
             return found
-        return replace(found, snapshot=await self.clusters.source(cluster).with_events(snapshot, found.namespaces))
+        source = self.clusters.source(found.question.cluster or "")
+        return replace(found, snapshot=await source.with_events(found.snapshot, found.namespaces))
+
+    async def _known(self, visible: Visible = None) -> _Known:
+        checkout, releases, problem = await self._light.in_thread(self._open)
+        self.repo_problem = problem
+        self.clusters.know(releases)
+        if visible:
+            releases = {cluster: its for cluster, its in releases.items() if visible(cluster)}
+        sections = {name: section for name, section in self.config.clusters.items() if name in releases}
+        aliases = {alias: name for name, section in sections.items() for alias in section.aliases}
+        return _Known(checkout, Catalogue(releases, aliases), problem)
+
+    def _open(self) -> tuple[Checkout | None, dict[str, tuple[str, ...]], str | None]:
+        clusters: dict[str, tuple[str, ...]] = dict.fromkeys(self.config.clusters, ())
+        if self.repo is None:
+            return None, clusters, None
+        if self._refresher and not self._fetched.is_set():
+            return None, clusters, "its first fetch has not ended"
+        try:
+            checkout = self.repo.checkout()
+            return checkout, clusters | dict(checkout.releases()), None
+        except InputError as error:
+            if not self.watch:
+                raise
+            return None, clusters, str(error)
+
+    async def _refresh(self) -> None:
+        if self.repo:
+            await self._light.in_thread(self.repo.refresh)
+
+    async def _warm(self) -> None:
+        known = (await self.catalogue()).releases
+        await self.clusters.warm([name for name in known if self.only is None or name in self.only])
+
+    async def _keep_fresh(self) -> None:
+        while self.repo:
+            try:
+                await self._refresh()
+            except InputError as error:
+                log.warning("the repo could not be refreshed: %s", error)
+            self._fetched.set()
+            if self.repo_problem:
+                log.warning("answering from the clusters alone: %s", self.repo_problem)
+            await asyncio.sleep(self.repo.refresh_seconds)
+            await self._warm()  # the repo may name new clusters
+        self._fetched.set()
+
+
+def _observed(found: Investigation) -> Observation | None:
+    if found.snapshot is None or found.snapshot.stale_seconds:
+        return None
+    return Observation(found.answer(), found.snapshot)
+
+
+def _is_heavy(found: Investigation) -> bool:
+    if found.snapshot is None:
+        return False
+    pending, question = found.snapshot.pending, found.question
+    if question.question == "cluster":
+        return len(pending) * len(found.snapshot.nodes) >= HEAVY_PAIRS
+    name = question.release or question.typed_release or ""
+    return len(pending) >= HEAVY_PODS and sum(pod.name.startswith(name) for pod in pending) >= HEAVY_PODS

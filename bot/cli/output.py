@@ -7,14 +7,17 @@ from collections.abc import Iterator
 import click
 import msgspec
 
+from bot import redact
+
 STYLES = {"markdown.code": "cyan", "markdown.block_quote": "bold", "markdown.h3": "bold yellow"}
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    click.echo(msgspec.json.format(msgspec.json.encode(redact.strings(msgspec.to_builtins(value)))))
 
 
 def print_markdown(text: str) -> None:
+    text = redact.text(text)
     if not sys.stdout.isatty():
         click.echo(text, nl=False)
         return

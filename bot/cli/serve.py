@@ -10,15 +10,15 @@ from contextlib import AsyncExitStack
 
 import aiohttp
 from aiohttp import web
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
-from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
-from bot.app.conversation.intake import Intake
-from bot.app.conversation.metrics import Metrics
-from bot.app.conversation.outbox import Outbox
-from bot.app.conversation.services import Services
-from bot.app.conversation.worker import Worker
+from bot import redact
+from bot.app.chat.outbox import Outbox
 from bot.app.engine import Engine
+from bot.app.jobs.intake import Intake
+from bot.app.jobs.worker import Worker
+from bot.app.metrics import Metrics
+from bot.app.runtime import Runtime
+from bot.app.service import Service
 from bot.cli import health, logs, stopping
 from bot.config import environment
 from bot.config.environment import Environment
@@ -26,11 +26,12 @@ from bot.config.schema import Config
 from bot.errors import InputError
 from bot.escalation.pagerduty import PagerDuty
 from bot.report.blocks import Blocks
-from bot.slack import http, listeners
-from bot.slack.client import Identity, Slack
-from bot.slack.socket_mode import SocketMode
+from bot.slack import http
+from bot.slack.client import Slack
+from bot.slack.receiver import Receiver
 from bot.sources import process
-from bot.store.database import Database
+from bot.store import leases
+from bot.store.database import Database, StoreError
 
 log = logging.getLogger(__name__)
 DEFAULT_PORT = 8080
@@ -44,7 +45,8 @@ def run(config: Config) -> None:
     env.require_slack()
     for name in environment.SECRETS:  # git, helm and credential plugins must not inherit them
         os.environ.pop(name, None)
-    logs.configure(env.log_level, [env.bot_token, env.app_token, env.signing_secret, env.pagerduty_key])
+    redact.hide([env.bot_token, env.app_token, env.signing_secret, env.pagerduty_key])
+    logs.configure(env.log_level)
     # After each system call the event loop waits this long for the GIL while a diagnosis runs. The default is 5 ms.
     sys.setswitchinterval(0.0005)
     asyncio.run(_serve(config, env))
@@ -53,27 +55,32 @@ def run(config: Config) -> None:
 async def _serve(config: Config, env: Environment) -> None:
     stop = asyncio.Event()
     async with AsyncExitStack() as stack:
-        slack, services = await _assemble(config, env, stack)
-        worker = Worker(services)
-        app = listeners.build(await _identify(slack), env.signing_secret, Intake(services, worker).accept)
-        connection = SocketMode(app, slack, env.app_token) if env.app_token else None
+        slack, runtime = await _assemble(config, env, stack)
+        worker = Worker(runtime)
+        try:
+            await worker.recover()
+            # With work waiting, Slack's absence must not stop the start: a page may be due to PagerDuty.
+            patient = await leases.has_work(runtime.database)
+        except StoreError as error:
+            raise InputError(f"cannot write to the database: {error}", "WHYPENDING_DATABASE_URL") from None
+        receiver = Receiver(slack, env, Intake(runtime, worker).accept, patient=patient)
+        await receiver.prepare()
 
-        async def is_receiving() -> bool:
-            return not stop.is_set() and (connection is None or await connection.is_connected())
+        async def slack_fault() -> str | None:
+            return "stopping" if stop.is_set() else await receiver.fault()
 
-        working = asyncio.create_task(worker.run())
-        stack.callback(process.end_all)
+        working, receiving = asyncio.create_task(worker.run()), asyncio.create_task(receiver.run())
         stack.callback(working.cancel)
         stack.push_async_callback(worker.drain, DRAIN_SECONDS)
-        tasks = [working, asyncio.create_task(stop.wait())]
-        if connection:
-            stack.push_async_callback(connection.close)
-            tasks.append(asyncio.create_task(connection.run()))
-            stack.callback(tasks[-1].cancel)
+        stack.push_async_callback(receiver.close)
+        stack.callback(receiving.cancel)
+        tasks = [working, receiving, asyncio.create_task(stop.wait())]
         for number in stopping.SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await _listen(env, health.routes(services, is_receiving) + ([] if connection else [http.route(app)]), stack)
-        log.info("serving", extra={"fields": {"mode": "socket" if connection else "http", "replica": services.replica}})
+        events = [] if env.app_token else [http.route(lambda: receiver.app)]
+        await _listen(env, health.routes(runtime, slack_fault) + events, stack)
+        mode = "socket" if env.app_token else "http"
+        log.info("serving", extra={"fields": {"mode": mode, "replica": runtime.replica}})
 
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         stopping.within(STOP_SECONDS)
@@ -82,19 +89,21 @@ async def _serve(config: Config, env: Environment) -> None:
         log.info("stopping")
 
 
-async def _assemble(config: Config, env: Environment, stack: AsyncExitStack) -> tuple[Slack, Services]:
+async def _assemble(config: Config, env: Environment, stack: AsyncExitStack) -> tuple[Slack, Runtime]:
     blocks, metrics = Blocks(config.report.templates), Metrics()
     blocks.prepare()
     database = Database(env.database_url)
     stack.callback(database.close)
     session = await stack.enter_async_context(aiohttp.ClientSession())
-    slack = Slack(session, env.require_slack(), env.api_url, lambda method: metrics.slack_errors.labels(method).inc())
+    slack = Slack(session, env.require_slack(), env.api_url, metrics.count_slack_error)
+    stack.callback(process.end_all)
     engine = await stack.enter_async_context(Engine(config, watch=True, only=env.clusters))
-    if env.clusters and (unknown := set(env.clusters) - set((await engine.catalogue()).releases)):
+    if unknown := [cluster for cluster in env.clusters or () if await engine.has_left(cluster)]:
         raise InputError(f"neither the repo nor the config has {', '.join(sorted(unknown))}", "WHYPENDING_CLUSTERS")
-    return slack, Services(
+    return slack, Runtime(
         config=config,
         engine=engine,
+        service=Service(engine),
         database=database,
         chat=slack,
         outbox=Outbox(database, slack),
@@ -104,16 +113,6 @@ async def _assemble(config: Config, env: Environment, stack: AsyncExitStack) -> 
         clusters=env.clusters,
         pagerduty=PagerDuty(session, config.escalation.pagerduty_url, env.pagerduty_key) if env.pagerduty_key else None,
     )
-
-
-async def _identify(slack: Slack) -> Identity:
-    try:
-        retry = retry_if_exception_type(ChatUnavailableError)
-        return await AsyncRetrying(retry=retry, stop=stop_after_attempt(3), reraise=True)(slack.identity)
-    except ChatRefusedError as error:
-        raise InputError(f"Slack answers {error}; copy the app's Bot User OAuth Token", "SLACK_BOT_TOKEN") from None
-    except ChatUnavailableError as error:
-        raise InputError(f"cannot reach Slack ({error}); check the network, HTTPS_PROXY and SLACK_API_URL") from None
 
 
 async def _listen(env: Environment, routes: list[web.RouteDef], stack: AsyncExitStack) -> None:

@@ -5,6 +5,7 @@ from bot.config.section import ChannelId, Count, Owner, Seconds, Section, Url, U
 
 class EscalationConfig(Section, frozen=True):
     wait_seconds: Seconds = 600
+    recovery_seconds: Seconds | None = None  # default: 60, or six watch intervals if that is less
     codeowners: dict[str, Owner] = {}  # a CODEOWNERS handle to its Slack ID
     fallback: tuple[Owner, ...] = ()
     pagerduty_url: Url = "https://events.pagerduty.com/v2/enqueue"

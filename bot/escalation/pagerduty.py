@@ -1,12 +1,17 @@
-"""PagerDuty's Events API v2. We choose the dedup key, so that sending an event twice pages once."""
+"""PagerDuty's Events API v2. We choose the dedup key, so that sending an event twice pages once.
+
+Each call is one attempt: the delivery that makes it is tried again until it arrives.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import aiohttp
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+from bot import redact
 from bot.config.environment import proxy_for
+
+_MALFORMED = (400, 413)  # any other refusal may come from a proxy, and pass
 
 
 class PagerDutyError(Exception):
@@ -28,22 +33,20 @@ class PagerDuty:
         link: str | None,
         severity: str = "critical",
     ) -> None:
-        payload = {"summary": summary[:1024], "source": source, "severity": severity, "custom_details": details}
+        payload = {
+            "summary": redact.text(summary)[:1024],
+            "source": source,
+            "severity": severity,
+            "custom_details": details,
+        }
         await self._send("trigger", key, payload=payload, client="whypending", links=[{"href": link}] if link else [])
 
     async def update(self, key: str, action: Literal["acknowledge", "resolve"]) -> None:
         await self._send(action, key)
 
     async def _send(self, action: str, key: str, **fields: Any) -> None:
-        event = {"routing_key": self._routing_key, "event_action": action, "dedup_key": f"whypending-{key}", **fields}
-        await AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, PagerDutyError) and error.transient),
-            stop=stop_after_attempt(6),
-            wait=wait_exponential(0.5),
-            reraise=True,
-        )(self._post, event)
-
-    async def _post(self, event: Mapping[str, Any]) -> None:
+        event = {"routing_key": self._routing_key, "event_action": action, "dedup_key": f"whypending-{key}"}
+        event |= redact.strings(fields)
         timeout, proxy = aiohttp.ClientTimeout(10), proxy_for(self._url)
         try:
             async with self._session.post(self._url, json=event, timeout=timeout, proxy=proxy) as response:
@@ -51,4 +54,4 @@ class PagerDuty:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise PagerDutyError(type(error).__name__, transient=True) from error
         if status >= 300:
-            raise PagerDutyError(f"HTTP {status}", transient=status == 429 or status >= 500)
+            raise PagerDutyError(f"HTTP {status}", transient=status not in _MALFORMED)

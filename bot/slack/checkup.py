@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import aiohttp
 
+from bot.app.chat.port import ChatLockedError, ChatRefusedError, ChatUnavailableError
 from bot.app.checkup import Check
-from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
 from bot.config.environment import Environment
 from bot.config.schema import Config
 from bot.errors import InputError
@@ -36,7 +36,7 @@ async def run(config: Config, env: Environment, owners: Mapping[str, str]) -> li
         slack = Slack(session, token, env.api_url)
         try:
             me = await slack.identity()
-        except ChatRefusedError as error:
+        except (ChatRefusedError, ChatLockedError) as error:
             return [Check("slack token", "fail", str(error), "Set SLACK_BOT_TOKEN to the Bot User OAuth Token.")]
         except ChatUnavailableError as error:
             return [Check("slack token", "fail", f"no answer: {error}", "Check the network and SLACK_API_URL.")]

@@ -1,6 +1,7 @@
-"""Slack's Web API, with its failures sorted into those worth a retry and the rest."""
+"""Slack's Web API, with its failures sorted into those worth a retry and the rest. All that it sends is redacted."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -11,9 +12,10 @@ from msgspec import Struct
 from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
-from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
+from bot import redact
+from bot.app.chat.port import ChatLockedError, ChatRefusedError, ChatUnavailableError
 from bot.config.environment import proxy_for
 from bot.report.blocks import Message
 
@@ -23,6 +25,20 @@ TIMEOUT_SECONDS = 15
 MAX_PAGES = 30
 SHARED_SECONDS = 60  # how long "is this channel shared?" is remembered
 _TRANSIENT = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"}
+_BAD_TOKEN = {
+    "invalid_auth",
+    "not_authed",
+    "token_revoked",
+    "token_expired",
+    "account_inactive",
+    "not_allowed_token_type",
+    "org_login_required",
+    "team_access_not_granted",
+}
+_POST = "chat.postMessage"
+_CANNOT_POST = "missing_scope: chat:write"
+RECHECK_SECONDS, IDLE_RECHECK_SECONDS = 3, 60  # of a token that is refused, and of one that works
+LOCKED_POST_SECONDS = 30  # a refused post counts for this long, whatever auth.test says
 
 
 class Identity(Struct, frozen=True):
@@ -34,27 +50,48 @@ class Identity(Struct, frozen=True):
 
 
 class Slack:
-    """Implements bot.app.conversation.chat.Chat."""
+    """Implements bot.app.chat.port.Chat."""
 
     def __init__(
-        self, session: aiohttp.ClientSession, token: str, url: str | None, on_error: Callable[[str], None] | None = None
+        self,
+        session: aiohttp.ClientSession,
+        token: str,
+        url: str | None,
+        on_error: Callable[[str, Exception], None] | None = None,
     ) -> None:
         base_url = (url or AsyncWebClient.BASE_URL).rstrip("/") + "/"
         # No retry handlers: the default one sends a message again after a dropped connection.
         self.web = AsyncWebClient(token, base_url, timeout=TIMEOUT_SECONDS, session=session, retry_handlers=[])
         self.web.proxy = proxy_for(base_url)  # the SDK ignores NO_PROXY
+        self.locked: str | None = None  # why the token cannot be used
         self._on_error = on_error
+        self._post_locked_until = 0.0
         self._shared: dict[str, tuple[float, bool | None]] = {}
 
     async def identity(self) -> Identity:
         found = await self.call("auth.test")
         scopes = found.headers.get("x-oauth-scopes")
         granted = frozenset(scope.strip() for scope in scopes.split(",")) if scopes else None
+        if granted is not None and "chat:write" not in granted:
+            self.locked = _CANNOT_POST
+        elif time.monotonic() >= self._post_locked_until:
+            self.locked = None
         return Identity(
             found.get("user_id", ""), found.get("team_id", ""), found.get("enterprise_id"), found.get("bot_id"), granted
         )
 
+    async def keep_checking(self) -> None:
+        """Keeps `locked` current while there is nothing to post."""
+        checked = time.monotonic()
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            if self.locked or time.monotonic() - checked > IDLE_RECHECK_SECONDS:
+                with contextlib.suppress(ChatRefusedError, ChatUnavailableError):
+                    await self.identity()
+                checked = time.monotonic()
+
     async def post(self, channel: str, thread: str | None, message: Message, marker: str) -> str:
+        message = _redacted(message)
         blocks = [{**block, "block_id": marker} for block in message.blocks[:1]] + message.blocks[1:]
         request = self.web.chat_postMessage(
             channel=channel,
@@ -66,9 +103,12 @@ class Slack:
             unfurl_links=False,
             unfurl_media=False,
         )
-        return str((await self._once("chat.postMessage", request))["ts"])
+        posted = await self._once(_POST, request)
+        self.locked, self._post_locked_until = None, 0
+        return str(posted["ts"])
 
     async def upload(self, channel: str, thread: str, filename: str, content: str) -> str:
+        content = redact.text(content)
         request = self.web.files_upload_v2(channel=channel, thread_ts=thread, filename=filename, content=content)
         try:
             await self._once("files.upload", request)
@@ -86,6 +126,7 @@ class Slack:
         return None
 
     async def update(self, channel: str, ts: str, message: Message) -> None:
+        message = _redacted(message)
         await self._retried(
             "chat.update",
             lambda: self.web.chat_update(
@@ -107,7 +148,7 @@ class Slack:
     async def channel_members(self, channel: str) -> frozenset[str] | None:
         try:
             pages = [page async for page in self._pages("conversations.members", MAX_PAGES, channel=channel)]
-        except (ChatRefusedError, ChatUnavailableError):
+        except ChatRefusedError:
             return None
         return frozenset(member for page in pages for member in page.get("members") or ()) or None
 
@@ -131,7 +172,7 @@ class Slack:
     async def _optional(self, method: str, **params: Any) -> dict[str, Any]:
         try:
             data = (await self.call(method, **params)).data
-        except (ChatRefusedError, ChatUnavailableError):
+        except ChatRefusedError:
             return {}
         return data if isinstance(data, dict) else {}
 
@@ -147,7 +188,7 @@ class Slack:
         async def attempt() -> T:
             return await self._once(method, request())
 
-        retry = retry_if_exception_type(ChatUnavailableError)
+        retry = retry_if_exception(lambda error: type(error) is ChatUnavailableError)
         return await AsyncRetrying(retry=retry, stop=stop_after_attempt(4), wait=_pause, reraise=True)(attempt)
 
     async def _once(self, method: str, request: Awaitable[T]) -> T:
@@ -155,14 +196,22 @@ class Slack:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await request
         except (SlackApiError, SlackRequestError, aiohttp.ClientError, TimeoutError, OSError) as error:
-            sorted_error = _sort(error)
+            sorted_error = _sort(method, error)
             log.info("%s failed: %s", method, sorted_error)
+            if isinstance(sorted_error, ChatLockedError):
+                self.locked = str(sorted_error)
+                if method == _POST:
+                    self._post_locked_until = time.monotonic() + LOCKED_POST_SECONDS
             if self._on_error:
-                self._on_error(method)
+                self._on_error(method, sorted_error)
             raise sorted_error from error
 
 
-def _sort(error: Exception) -> ChatRefusedError | ChatUnavailableError:
+def _redacted(message: Message) -> Message:
+    return Message(redact.text(message.text), redact.strings(message.blocks))
+
+
+def _sort(method: str, error: Exception) -> ChatRefusedError | ChatUnavailableError:
     if not isinstance(error, SlackApiError):
         return ChatUnavailableError(type(error).__name__)
     response = error.response
@@ -172,6 +221,10 @@ def _sort(error: Exception) -> ChatRefusedError | ChatUnavailableError:
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = str(response.headers.get("Retry-After", ""))
         return ChatUnavailableError("ratelimited", retry_after=max(int(wait), 0.2) if wait.isdecimal() else 1)
+    if code in _BAD_TOKEN:
+        return ChatLockedError(code)
+    if code == "missing_scope" and method == _POST:  # without any other scope, the bot does less but goes on
+        return ChatLockedError(_CANNOT_POST)
     if (status >= 500 and status != 501) or code in _TRANSIENT or (status == 200 and not code):
         return ChatUnavailableError(code or f"HTTP {status}")
     return ChatRefusedError(code or f"HTTP {status}")

@@ -1,12 +1,18 @@
 """POST /slack/events."""
 
+from collections.abc import Callable
+
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 
 
-def route(app: AsyncApp) -> web.RouteDef:
+def route(current_app: Callable[[], AsyncApp | None]) -> web.RouteDef:
+    """There is no app until Slack has said who the bot is. Slack sends a refused event again."""
+
     async def events(request: web.Request) -> web.Response:
+        if (app := current_app()) is None:
+            raise web.HTTPServiceUnavailable(text="not connected to Slack")
         try:
             parsed = await to_bolt_request(request)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):

@@ -4,7 +4,6 @@ import hashlib
 import re
 from typing import Any
 
-from bot import redact
 from bot.slack.client import Identity
 from bot.store.records import Incoming
 
@@ -84,8 +83,8 @@ def _is_foreign(team: str | None, me: Identity, enterprise: str | None = None) -
 
 
 def _clean(text: Any) -> str:
-    """As it may be stored: without secrets, NULs or lone surrogates."""
-    return redact.text(str(text or "")[:_MAX_TEXT].replace("\0", "").encode(errors="replace").decode())
+    """As it may be stored: without NULs or lone surrogates."""
+    return str(text or "")[:_MAX_TEXT].replace("\0", "").encode(errors="replace").decode()
 
 
 def _id(kind: str, *parts: Any) -> str:

@@ -25,8 +25,11 @@ class SocketMode:
     async def is_connected(self) -> bool:
         return await self._client.is_connected()
 
-    async def run(self) -> None:
-        """The SDK can reconnect by itself, but takes ten seconds to notice, and retries a spent URL for ever."""
+    async def run(self, patient: bool) -> None:
+        """The SDK can reconnect by itself, but takes ten seconds to notice, and retries a spent URL for ever.
+
+        Unless `patient`, a token that has never worked raises InputError.
+        """
         pause, has_connected = CHECK_SECONDS, False
         while True:
             if await self.is_connected():
@@ -40,7 +43,7 @@ class SocketMode:
                 except Exception as error:
                     data = getattr(error.response, "data", None) if isinstance(error, SlackApiError) else None
                     code = data.get("error") if isinstance(data, dict) else None
-                    if code in _BAD_TOKEN and not has_connected:
+                    if code in _BAD_TOKEN and not has_connected and not patient:
                         cause = f"Slack answers {code}; it must be an app-level token with connections:write"
                         raise InputError(cause, "SLACK_APP_TOKEN") from None
                     log.warning("cannot open the socket: %s", code or type(error).__name__)

@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 from sqlalchemy import Connection, func, select
 
+from bot import redact
 from bot.store.database import insert_new, transaction
 from bot.store.tables import audit
 
@@ -19,7 +20,7 @@ class Entry(Struct, frozen=True):
 
 @transaction
 def record(connection: Connection, entry: Entry) -> bool:
-    return insert_new(connection, audit, **structs.asdict(entry))
+    return insert_new(connection, audit, **redact.strings(structs.asdict(entry)))
 
 
 @transaction
@@ -29,7 +30,7 @@ def admit(connection: Connection, entry: Entry, per_minute: int) -> bool:
         audit.c.actor == entry.actor, audit.c.action == entry.action, audit.c.at > entry.at - 60
     )
     admitted = connection.execute(recent).scalar_one() < per_minute
-    row = structs.asdict(entry) | ({} if admitted else {"action": "rate_limited"})
+    row = redact.strings(structs.asdict(entry)) | ({} if admitted else {"action": "rate_limited"})
     if insert_new(connection, audit, **row):
         return admitted
     return bool(connection.scalar(select(audit.c.action).where(audit.c.id == entry.id)) != "rate_limited")

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import functools
 import os
+import secrets
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from bot import redact
 from bot.errors import InputError
+from bot.store.tables import probe
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -130,7 +132,10 @@ def insert_new(connection: Connection, table: Table, **values: Any) -> bool:
 
 @transaction
 def ping(connection: Connection) -> None:
-    connection.execute(text("SELECT 1"))
+    """Writes about as much as an answer does: a full disk or a read-only database can still be read."""
+    filler = {"filler": secrets.token_hex(8192)}
+    row = insert(connection, probe).values(id="readyz", **filler)
+    connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=filler))
 
 
 def _address(url: str) -> URL:

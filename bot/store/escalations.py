@@ -1,19 +1,22 @@
 """Escalations. People change `state`; only the replica that holds the lease changes `data`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import json
 from sqlalchemy import Connection, Row, case, select, update
 
+from bot.store import deliveries, leases
 from bot.store.database import StoreError, insert_new, transaction
-from bot.store.records import OPEN, Escalation, EscalationState, Incident
+from bot.store.leases import Claim
+from bot.store.records import OPEN, Delivery, Escalation, EscalationState, Incident, Link, Progress, encoded
 from bot.store.tables import escalation_threads as links
-from bot.store.tables import escalations
+from bot.store.tables import escalations, recoveries
 
 
 def _record(row: Row[Any]) -> Escalation:
-    return Escalation(row.id, row.state, json.decode(row.data, type=Incident), row.created_at, row.actor, row.pool)
+    incident = json.decode(row.data, type=Incident)
+    return Escalation(row.id, row.state, incident, row.created_at, row.actor, row.pool, row.incident)
 
 
 @transaction
@@ -29,13 +32,14 @@ def open_or_join(connection: Connection, id: str, key: str, incident: Incident, 
         cluster=incident.question.cluster,
         created_at=now,
         due_at=now,
-        data=json.encode(incident).decode(),
+        data=encoded(incident),
     )
     row = connection.execute(select(escalations).where(escalations.c.id == id)).first()
     row = row or connection.execute(select(escalations).where(escalations.c.open_incident == key)).first()
     if row is None:
         raise StoreError("the escalation closed while it was being joined")
-    insert_new(connection, links, escalation=row.id, channel=incident.channel, thread=incident.thread, created_at=now)
+    place = {"channel": incident.channel, "thread": incident.thread, "asker": incident.asker}
+    insert_new(connection, links, escalation=row.id, created_at=now, **place)
     return _record(row)
 
 
@@ -70,9 +74,9 @@ def answered(connection: Connection, key: str, since: float) -> Escalation | Non
 
 
 @transaction
-def threads(connection: Connection, id: str) -> list[tuple[str, str]]:
+def threads(connection: Connection, id: str) -> list[Link]:
     rows = connection.execute(select(links).where(links.c.escalation == id).order_by(links.c.created_at))
-    return [(row.channel, row.thread) for row in rows]
+    return [Link(row.channel, row.thread, row.asker) for row in rows]
 
 
 @transaction
@@ -89,18 +93,26 @@ def move(
     """Changes the state and makes the row due. False when it was in none of the states `only_from`."""
     due_at = case((escalations.c.replica.is_(None), now), else_=escalations.c.due_at)
     change = update(escalations).where(escalations.c.id == id, escalations.c.state.in_(only_from))
-    change = change.values(state=state, actor=actor, pool=pool, due_at=due_at)
+    change = change.values(state=state, actor=actor, pool=pool, due_at=due_at, woken=True)
     return bool(connection.execute(change if state in OPEN else change.values(open_incident=None)).rowcount)
 
 
 @transaction
-def save(connection: Connection, id: str, incident: Incident) -> None:
-    connection.execute(update(escalations).where(escalations.c.id == id).values(data=json.encode(incident).decode()))
-
-
-@transaction
-def release(connection: Connection, replica: str, seen: Escalation, due_at: float | None, now: float) -> None:
-    """Gives the row back until `due_at`, or for good. If its state has changed meanwhile, it is due at once."""
-    row = update(escalations).where(escalations.c.id == seen.id, escalations.c.replica == replica)
-    connection.execute(row.where(escalations.c.state == seen.state).values(replica=None, due_at=due_at))
-    connection.execute(row.values(replica=None, due_at=now))
+def advance(
+    connection: Connection,
+    replica: str,
+    claim: Claim,
+    incident: Incident,
+    batch: Sequence[Delivery],
+    due_at: float | None,
+    now: float,
+) -> None:
+    """Commits a step together with what it has to say, and gives the row back. Without the lease, it does nothing."""
+    if not leases.release_row(connection, replica, claim, due_at, data=encoded(incident)):
+        return
+    deliveries.enqueue(connection, batch, now)
+    if due_at is None:
+        leases.wake_rows(connection, recoveries, now, recoveries.c.id == claim.id)
+    else:
+        check = {"cluster": incident.question.cluster, "data": encoded(Progress(incident.troubled))}
+        insert_new(connection, recoveries, id=claim.id, created_at=now, due_at=now, **check)

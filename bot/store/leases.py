@@ -1,20 +1,24 @@
 """Claiming the rows that are due. A claim is a lease: if its replica dies, the row falls due again."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Table, func, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, or_, select, true, update
 
 from bot.store import tables
 from bot.store.database import transaction
 
-Queue = Literal["questions", "watches", "escalations"]
+Queue = Literal["escalations", "deliveries", "questions", "recoveries", "watches"]
+Key = tuple[Queue, str]
 LEASE_SECONDS = 10
 ORPHAN_SECONDS = 60  # overdue by this much, a row goes to a replica that does not serve its cluster
-_TABLES: dict[Queue, Table] = {
+URGENT: tuple[Queue, ...] = ("escalations", "deliveries")  # they read no cluster, so any replica takes them
+TABLES: dict[Queue, Table] = {
     "escalations": tables.escalations,
+    "deliveries": tables.deliveries,
     "questions": tables.questions,
+    "recoveries": tables.recoveries,
     "watches": tables.watches,
 }
 
@@ -24,18 +28,22 @@ class Claim(Struct, frozen=True):
     id: str
     data: str
     created_at: float
+    until: float  # the end of the lease, unless it is renewed
     cluster: str | None = None
 
 
 @transaction
 def claim(
-    connection: Connection, replica: str, clusters: Collection[str] | None, now: float, limit: int
+    connection: Connection, replica: str, clusters: Collection[str] | None, now: float, room: dict[Queue, int]
 ) -> tuple[list[Claim], float | None]:
-    """The rows taken, and when the next one of this replica's falls due."""
+    """The rows taken, at most `room` of each queue, and when the next one of this replica's falls due."""
     claims: list[Claim] = []
     upcoming: list[float] = []
-    for queue, table in _TABLES.items():
-        mine = _served(table, clusters, now)
+    until = now + LEASE_SECONDS
+    for queue, table in TABLES.items():
+        if room.get(queue, 0) <= 0:
+            continue
+        mine = _served(table, None if queue in URGENT else clusters, now)
         first = connection.scalar(select(func.min(table.c.due_at)).where(mine))
         if first is None:
             continue
@@ -43,35 +51,64 @@ def claim(
         if first > now:
             continue
         due = select(table.c.id, table.c.data, table.c.created_at, table.c.cluster).where(table.c.due_at <= now, mine)
-        rows = connection.execute(due.order_by(table.c.due_at).limit(limit).with_for_update(skip_locked=True)).all()
+        due = due.order_by(table.c.due_at).limit(room[queue]).with_for_update(skip_locked=True)
+        rows = connection.execute(due).all()
         taken = update(table).where(table.c.id.in_([row.id for row in rows]))
-        connection.execute(taken.values(replica=replica, due_at=now + LEASE_SECONDS))
-        claims += [Claim(queue, row.id, row.data, row.created_at, row.cluster) for row in rows]
+        connection.execute(taken.values(replica=replica, due_at=until, woken=None))
+        claims += [Claim(queue, row.id, row.data, row.created_at, until, row.cluster) for row in rows]
     return claims, min(upcoming, default=None)
 
 
 @transaction
-def renew(connection: Connection, replica: str, held: Collection[tuple[Queue, str]], now: float) -> None:
-    for queue, table in _TABLES.items():
+def renew(connection: Connection, replica: str, held: Collection[Key], now: float) -> list[Key]:
+    """The leases that this replica still had."""
+    renewed: list[Key] = []
+    for queue, table in TABLES.items():
         if ids := [id for kind, id in held if kind == queue]:
             rows = update(table).where(table.c.replica == replica, table.c.id.in_(ids))
-            connection.execute(rows.values(due_at=now + LEASE_SECONDS))
+            rows = rows.values(due_at=now + LEASE_SECONDS).returning(table.c.id)
+            renewed += [(queue, id) for id in connection.scalars(rows)]
+    return renewed
+
+
+def release_row(connection: Connection, /, replica: str, claim: Claim, due_at: float | None, **values: Any) -> bool:
+    """Gives the row back until `due_at`, or with None for good. False when the lease has been lost.
+
+    A row that was woken while it was held is due at once.
+    """
+    table = TABLES[claim.queue]
+    row = update(table).where(table.c.id == claim.id, table.c.replica == replica)
+    due = case((table.c.woken, claim.until - LEASE_SECONDS), else_=due_at)
+    return bool(connection.execute(row.values(replica=None, due_at=due, **values)).rowcount)
+
+
+release = transaction(release_row)
+
+
+def wake_rows(connection: Connection, table: Table, now: float, *which: ColumnElement[bool]) -> None:
+    """Makes unfinished rows due. One that a replica holds falls due as soon as it is given back."""
+    is_asleep = table.c.replica.is_(None) & (table.c.due_at > now)
+    rows = update(table).where(table.c.due_at.is_not(None), *which)
+    connection.execute(rows.values(woken=True, due_at=case((is_asleep, now), else_=table.c.due_at)))
 
 
 @transaction
-def postpone(connection: Connection, replica: str, claim: Claim, until: float, cluster: str | None = None) -> None:
-    """Gives the row back. With `cluster`, to a replica that serves that cluster."""
-    table = _TABLES[claim.queue]
-    row = update(table).where(table.c.id == claim.id, table.c.replica == replica)
-    connection.execute(row.values(replica=None, due_at=until, cluster=cluster or claim.cluster))
+def wake_all(connection: Connection, now: float) -> None:
+    for table in TABLES.values():
+        wake_rows(connection, table, now)
 
 
 @transaction
 def release_all(connection: Connection, replica: str | None, now: float) -> None:
     """Ends the leases of one replica, or with None of all."""
-    for table in _TABLES.values():
+    for table in TABLES.values():
         held = table.c.replica == replica if replica else table.c.replica.is_not(None)
         connection.execute(update(table).where(held).values(replica=None, due_at=now))
+
+
+@transaction
+def has_work(connection: Connection) -> bool:
+    return any(connection.scalar(select(exists().where(table.c.due_at.is_not(None)))) for table in TABLES.values())
 
 
 def _served(table: Table, clusters: Collection[str] | None, now: float) -> ColumnElement[bool]:

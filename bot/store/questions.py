@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, or_, select, update
 
 from bot.store.database import insert, transaction
 from bot.store.leases import LEASE_SECONDS, Claim
-from bot.store.records import Incoming, Thread
+from bot.store.records import Incoming, Thread, encoded
 from bot.store.tables import questions, threads
 
 
@@ -16,7 +16,7 @@ def add(connection: Connection, replica: str, batch: Sequence[Incoming], now: fl
     """Stores those that are new, already leased to `replica`."""
     unique = {incoming.id: incoming for incoming in batch}
     claims = {
-        id: Claim("questions", id, json.encode(incoming).decode(), now + order * 1e-6)
+        id: Claim("questions", id, encoded(incoming), now + order * 1e-6, now + LEASE_SECONDS)
         for order, (id, incoming) in enumerate(unique.items())
     }
     rows = [
@@ -25,7 +25,7 @@ def add(connection: Connection, replica: str, batch: Sequence[Incoming], now: fl
             "channel": unique[id].channel,
             "thread": unique[id].thread,
             "created_at": claims[id].created_at,
-            "due_at": now + LEASE_SECONDS,
+            "due_at": claims[id].until,
             "replica": replica,
             "data": claims[id].data,
         }
@@ -41,6 +41,11 @@ def add(connection: Connection, replica: str, batch: Sequence[Incoming], now: fl
 def finish(connection: Connection, id: str) -> None:
     """The row stays, without its text, so that a late retry from Slack is known."""
     connection.execute(update(questions).where(questions.c.id == id).values(due_at=None, replica=None, data=""))
+
+
+@transaction
+def is_unfinished(connection: Connection, id: str) -> bool:
+    return connection.scalar(select(questions.c.due_at).where(questions.c.id == id)) is not None
 
 
 @transaction
@@ -82,6 +87,6 @@ def latest_thread(connection: Connection, channel: str, since: float) -> Thread 
 
 @transaction
 def save_thread(connection: Connection, channel: str, ts: str, state: Thread, now: float) -> None:
-    values = {"updated_at": now, "data": json.encode(state).decode()}
+    values = {"updated_at": now, "data": encoded(state)}
     statement = insert(connection, threads).values(channel=channel, thread=ts, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=["channel", "thread"], set_=values))

@@ -2,9 +2,18 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field, json, to_builtins
 
+from bot import redact
 from bot.model.question import Question
+
+Severity = Literal["critical", "error", "warning", "info"]
+Workloads = tuple[tuple[str, str], ...]  # each a namespace and Kind/name
+
+
+def encoded(record: Struct) -> str:
+    """The only way from a record to a row."""
+    return json.encode(redact.strings(to_builtins(record))).decode()
 
 
 class Incoming(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +41,7 @@ class Summary(Struct, frozen=True):
     causes: tuple[str, ...] = ()
     ready: dict[str, tuple[int, int]] = {}  # by workload: ready and desired
     commit: str | None = None
+    troubled: Workloads = ()
 
 
 class Posted(Struct, frozen=True):
@@ -46,6 +56,23 @@ class Thread(Struct, frozen=True):
     first_report: Posted | None = None  # on this subject
 
 
+class Scope(Struct, frozen=True):
+    """What can change the answer to a question."""
+
+    workloads: Workloads = ()  # none, for a question about the whole cluster
+    files: tuple[str, ...] = ()  # of the repo
+
+
+class Progress(Struct, frozen=True):
+    """What has been seen so far of a recovery."""
+
+    troubled: Workloads = ()  # these must be seen ready
+    scope: Scope | None = None
+    ready_since: float | None = None
+    seen_at: float = 0
+    severity: Severity | None = None  # of the trouble, when it was last seen
+
+
 class Watch(Struct, frozen=True):
     key: str
     channel: str
@@ -55,6 +82,7 @@ class Watch(Struct, frozen=True):
     expires_at: float
     seen: tuple[tuple[str, ...], ...] = ()  # the sets of causes that have been reported
     first_report: Posted | None = None
+    progress: Progress = field(default_factory=Progress)
 
 
 class Incident(Struct, frozen=True):
@@ -64,7 +92,7 @@ class Incident(Struct, frozen=True):
     channel: str
     thread: str
     asker: str
-    owners: tuple[str, ...]
+    owners: tuple[str, ...]  # the first `step` of them have been pinged
     state: str  # of the report
     what: str
     why: str = ""
@@ -75,9 +103,14 @@ class Incident(Struct, frozen=True):
     step_at: float = 0
     paged: bool = False  # PagerDuty may have an open alert
     announced: str = ""  # the last state that the threads were told of
+    troubled: Workloads = ()
+    severity: Severity = "critical"
+    opened_by: str = ""  # the question, whose answer goes before the first ping
 
 
-EscalationState = Literal["paging", "acknowledged", "unanswered", "answered", "resolved", "recovered", "expired"]
+EscalationState = Literal[
+    "paging", "acknowledged", "unanswered", "answered", "resolved", "recovered", "expired", "abandoned"
+]
 OPEN: tuple[EscalationState, ...] = ("paging", "acknowledged", "unanswered")
 
 
@@ -88,3 +121,32 @@ class Escalation(Struct, frozen=True):
     created_at: float
     actor: str | None = None
     pool: str | None = None
+    key: str = ""  # of the incident
+
+
+class Link(Struct, frozen=True):
+    """A thread that hears of an escalation."""
+
+    channel: str
+    thread: str
+    asker: str | None = None
+
+
+class Delivery(Struct, frozen=True, omit_defaults=True):
+    """One thing to say, by one way. The way `owner` finds who needs a direct message, and splits into those."""
+
+    id: str
+    escalation: str
+    subject: str  # shared by all the ways of saying one thing
+    way: Literal["thread", "owner", "direct", "pagerduty"]
+    says: str  # a macro of slack/messages.j2, or PagerDuty's event_action
+    link: Link | None = None
+    owner: str = ""
+    person: str = ""  # who gets the direct message
+    everyone: bool = False  # the thread could not be reached, so being in its channel is no help
+    actor: str | None = None
+    cause: str = ""
+
+    @property
+    def route(self) -> str:
+        return f"{self.link.channel}:{self.link.thread}" if self.link else f"{self.way}:{self.person or self.owner}"

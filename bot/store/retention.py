@@ -8,9 +8,12 @@ from bot.store.database import transaction
 
 @transaction
 def purge(connection: Connection, before: float) -> None:
-    for table in (tables.questions, tables.escalations):
-        connection.execute(delete(table).where(table.c.due_at.is_(None), table.c.created_at < before))
-    links = tables.escalation_threads
-    connection.execute(delete(links).where(links.c.escalation.not_in(select(tables.escalations.c.id))))
+    escalations, deliveries = tables.escalations, tables.deliveries
+    undelivered = select(deliveries.c.escalation).where(deliveries.c.due_at.is_not(None))
+    for table in (tables.questions, escalations):
+        is_over = table.c.due_at.is_(None) & table.c.id.not_in(undelivered)
+        connection.execute(delete(table).where(is_over, table.c.created_at < before))
+    for table in (tables.escalation_threads, deliveries):
+        connection.execute(delete(table).where(table.c.escalation.not_in(select(escalations.c.id))))
     for column in (tables.threads.c.updated_at, tables.posts.c.tried_at, tables.audit.c.at):
         connection.execute(delete(column.table).where(column < before))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Double, Index, MetaData, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -18,13 +18,26 @@ def _scheduled(name: str, *columns: Column[Any]) -> Table:
         Column("due_at", Double, index=True),
         Column("replica", Text),
         Column("data", Text, nullable=False),
+        Column("woken", Boolean),  # something has happened since it was claimed
         *columns,
     )
 
 
 questions = _scheduled("questions", Column("channel", Text, nullable=False), Column("thread", Text, nullable=False))
 Index("ix_questions_thread", questions.c.channel, questions.c.thread)
-watches = _scheduled("watches", Column("channel", Text, nullable=False), Column("thread", Text, nullable=False))
+watches = _scheduled(
+    "watches", Column("channel", Text, nullable=False), Column("thread", Text, nullable=False), Column("scope", Text)
+)
+recoveries = _scheduled("recoveries", Column("scope", Text))  # one for each open escalation, under its ID
+deliveries = _scheduled(
+    "deliveries",
+    Column("escalation", Text, nullable=False, index=True),
+    Column("way", Text, nullable=False),
+    Column("route", Text, nullable=False),  # those of one route arrive in the order of `position`
+    Column("position", Integer, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("outcome", Text),  # null while it waits
+)
 escalations = _scheduled(
     "escalations",
     Column("incident", Text, nullable=False, index=True),
@@ -40,6 +53,7 @@ escalation_threads = Table(
     Column("thread", Text, primary_key=True),
     Column("escalation", Text, primary_key=True),
     Column("created_at", Double, nullable=False),
+    Column("asker", Text),  # null for an owner's direct message, and in rows of schema 0001
 )
 threads = Table(
     "threads",
@@ -56,6 +70,7 @@ posts = Table(
     Column("tried_at", Double, nullable=False),
     Column("ts", Text),  # null while it is unknown whether Slack took the message
 )
+probe = Table("probe", metadata, Column("id", Text, primary_key=True), Column("filler", Text, nullable=False))
 audit = Table(
     "audit",
     metadata,

@@ -1,42 +1,66 @@
-"""Watches: one for each subject of a thread."""
+"""Rows that sleep until their cluster changes: watches, one for each subject of a thread, and recovery checks."""
+
+from collections.abc import Callable, Collection
 
 from msgspec import json
-from sqlalchemy import Connection, delete, update
+from sqlalchemy import Connection, delete, select
 
+from bot.store import leases
 from bot.store.database import insert_new, transaction
-from bot.store.records import Watch
-from bot.store.tables import watches
-
-
-def _id(watch: Watch) -> str:
-    question = watch.question
-    return f"{watch.channel}:{watch.thread}:{question.cluster}:{question.release or question.typed_release}"
+from bot.store.leases import Claim
+from bot.store.records import Progress, Scope, Watch, encoded
+from bot.store.tables import recoveries, watches
 
 
 @transaction
-def add(connection: Connection, watch: Watch, now: float, due_at: float) -> None:
+def add(connection: Connection, watch: Watch, now: float) -> None:
+    question = watch.question
     insert_new(
         connection,
         watches,
-        id=_id(watch),
+        id=f"{watch.channel}:{watch.thread}:{question.cluster}:{question.release or question.typed_release}",
         channel=watch.channel,
         thread=watch.thread,
-        cluster=watch.question.cluster,
+        cluster=question.cluster,
         created_at=now,
-        due_at=due_at,
-        data=json.encode(watch).decode(),
+        due_at=now,
+        data=encoded(watch),
     )
 
 
 @transaction
-def save(connection: Connection, watch: Watch, due_at: float) -> None:
-    row = update(watches).where(watches.c.id == _id(watch))
-    connection.execute(row.values(data=json.encode(watch).decode(), due_at=due_at, replica=None))
+def sleep(connection: Connection, replica: str, claim: Claim, data: Watch | Progress, until: float) -> None:
+    """Gives the row back, to be woken by a change in its scope, or else at `until`."""
+    scope = (data.progress if isinstance(data, Watch) else data).scope
+    leases.release_row(connection, replica, claim, until, data=encoded(data), scope=scope and encoded(scope))
 
 
 @transaction
-def remove(connection: Connection, watch: Watch) -> None:
-    connection.execute(delete(watches).where(watches.c.id == _id(watch)))
+def wake(
+    connection: Connection, clusters: Collection[str], is_touched: Callable[[str, Scope], bool], now: float
+) -> None:
+    """Wakes the rows of these clusters whose scope is touched, or not known yet."""
+    for table in (recoveries, watches):
+        rows = select(table.c.id, table.c.cluster, table.c.scope).where(table.c.cluster.in_(clusters))
+        ids = [
+            row.id
+            for row in connection.execute(rows)
+            if row.scope is None or is_touched(row.cluster, json.decode(row.scope, type=Scope))
+        ]
+        if ids:
+            leases.wake_rows(connection, table, now, table.c.id.in_(ids))
+
+
+@transaction
+def progress(connection: Connection, escalation: str) -> Progress | None:
+    data = connection.scalar(select(recoveries.c.data).where(recoveries.c.id == escalation))
+    return json.decode(data, type=Progress) if data else None
+
+
+@transaction
+def remove(connection: Connection, claim: Claim) -> None:
+    table = leases.TABLES[claim.queue]
+    connection.execute(delete(table).where(table.c.id == claim.id))
 
 
 @transaction

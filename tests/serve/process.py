@@ -61,6 +61,17 @@ class Bot:
         except aiohttp.ClientError:
             return 0, ""
 
+    async def metric(self, name: str) -> float:
+        """`name` is without the prefix, and with its labels."""
+        lines = (await self.get("/metrics"))[1].splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"whypending_{name} "))
+
+    async def readiness(self, status: int, reason: str = "") -> None:
+        """Returns once /readyz says this."""
+        async with asyncio.timeout(60):
+            while (found := await self.get("/readyz"))[0] != status or reason not in found[1]:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+
     async def idle(self) -> None:
         """Returns once nothing is being worked on, so that a test can tell that there will be no reply."""
         async with asyncio.timeout(60):

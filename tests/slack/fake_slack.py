@@ -80,6 +80,7 @@ class FakeSlack:
         self.calls: Counter[str] = Counter()
         self.violations: list[str] = []
         self.pagerduty: list[dict] = []
+        self.token = BOT_TOKEN
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.members: dict[str, set[str]] = {}  # by channel; where none are given, Slack does not list them
         self.groups: dict[str, list[str]] = {}
@@ -113,9 +114,12 @@ class FakeSlack:
 
     def environment(self, mode: str) -> dict[str, str]:
         way_in = {"SLACK_APP_TOKEN": APP_TOKEN} if mode == "socket" else {"SLACK_SIGNING_SECRET": SIGNING_SECRET}
-        return {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_API_URL": f"{self.url}/api/", **way_in}
+        return {"SLACK_BOT_TOKEN": self.token, "SLACK_API_URL": f"{self.url}/api/", **way_in}
 
     # What people do.
+
+    def revoke_token(self) -> None:
+        self.token += "-new"
 
     def write(self, text: str, channel: str = CHANNEL, user: str = ASKER, thread: str | None = None, **more) -> Post:
         post = Post(channel, f"{int(time.time())}.{next(self._count):06}", thread, user, text, first_text=text, **more)
@@ -187,6 +191,16 @@ class FakeSlack:
             p for p in self.posts if p.user == BOT and thread in (None, p.thread_ts) and channel in (None, p.channel)
         ]
 
+    def alerts(self) -> dict[str, str]:
+        """The summary of each alert that is open in PagerDuty, by its key."""
+        found = {}
+        for event in self.pagerduty:
+            if event["event_action"] == "trigger":
+                found[event["dedup_key"]] = event["payload"]["summary"]
+            elif event["event_action"] == "resolve":
+                found.pop(event["dedup_key"], None)
+        return found
+
     async def replies(self, thread: str, count: int = 1) -> list[Post]:
         await self.until(lambda: len(self.said(thread)) >= count)
         return self.said(thread)
@@ -231,10 +245,13 @@ class FakeSlack:
         return web.Response(text="OK")
 
     async def _enqueue(self, request: web.Request) -> web.Response:
-        if fault := self.fault("pagerduty"):
-            return web.Response(status=int(fault))
-        self.pagerduty.append(await request.json())
+        fault = self.fault("pagerduty")
+        self.calls["pagerduty"] += 1
+        if fault in (None, "500-after"):
+            self.pagerduty.append(await request.json() | {"at": time.perf_counter()})
         self._changed.set()
+        if fault:
+            return web.Response(status=int(fault[:3]))
         return web.json_response({"status": "success"}, status=202)
 
     async def _api(self, request: web.Request) -> web.Response:
@@ -249,9 +266,10 @@ class FakeSlack:
         if fault == "500":
             return web.Response(status=500, text="<html>upstream error</html>", content_type="text/html")
         try:
-            token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
+            token = APP_TOKEN if method == "apps.connections.open" else self.token
             if request.headers.get("Authorization") != f"Bearer {token}":
-                raise RefusedError("invalid_auth")
+                is_old = request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}" and token == self.token
+                raise RefusedError("token_revoked" if is_old else "invalid_auth")
             if method in _SCOPES and _SCOPES[method] not in self.scopes:
                 raise RefusedError("missing_scope")
             if fault and not fault.endswith("-after"):

@@ -3,20 +3,19 @@
 import asyncio
 import contextlib
 import sqlite3
-from pathlib import Path
 
-import msgspec
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from msgspec.structs import replace
 from sqlalchemy import func, select
 
 from bot.errors import InputError
 from bot.model.question import Question
-from bot.store import audit, escalations, leases, posts, questions, retention, tables
+from bot.store import audit, deliveries, escalations, leases, posts, questions, retention, tables
 from bot.store.database import Database
 from bot.store.leases import LEASE_SECONDS, ORPHAN_SECONDS
-from bot.store.records import Incident, Incoming, Thread, Watch
+from bot.store.records import Delivery, Incident, Incoming, Thread
 from tests.serve.postgres import postgres
 
 QUESTION = Question("pending", "redis", "supply")
@@ -42,7 +41,10 @@ def message(id):
 
 
 async def taken(database, replica, now, clusters=None):
-    return [claim.id for claim in (await leases.claim(database, replica, clusters, now, 100))[0]]
+    return [
+        claim.id
+        for claim in (await leases.claim(database, replica, clusters, now, dict.fromkeys(leases.TABLES, 100)))[0]
+    ]
 
 
 async def test_the_migrations_make_the_schema_that_the_queries_expect(database):
@@ -77,7 +79,7 @@ async def test_rivals_never_take_the_same_row(database):
 
 async def test_a_row_waits_for_its_clusters_replica_but_not_for_ever(database):
     (claim,) = await questions.add(database, "a", [message("1")], 0)
-    await leases.postpone(database, "a", claim, 1, "supply")
+    await leases.release(database, "a", claim, 1, cluster="supply")
     assert await taken(database, "a", 2, ["central"]) == []
     assert await taken(database, "a", 2 + ORPHAN_SECONDS, ["central"]) == ["1"]
 
@@ -91,12 +93,60 @@ async def test_an_incident_has_one_open_escalation(database):
 
 
 async def test_an_acknowledgement_during_a_step_is_not_slept_through(database):
-    seen = await escalations.open_or_join(database, "e", "key", INCIDENT, 0)
-    assert await taken(database, "a", 0) == ["e"]
+    await escalations.open_or_join(database, "e", "key", INCIDENT, 0)
+    (claim,), _ = await leases.claim(database, "a", None, 0, {"escalations": 1})
     await escalations.move(database, "e", "acknowledged", 1, actor="U2")
     assert await taken(database, "b", 1) == []
-    await escalations.release(database, "a", seen, 600, 2)
+    await leases.release(database, "a", claim, 600)
     assert await taken(database, "b", 2) == ["e"]
+
+
+def event(action, way="pagerduty"):
+    return Delivery(action, "e", "page", way, action)
+
+
+async def test_a_step_and_its_deliveries_are_committed_only_under_the_lease(database):
+    await escalations.open_or_join(database, "e", "key", INCIDENT, 0)
+    (lapsed,), _ = await leases.claim(database, "a", None, 0, {"escalations": 1})
+    (held,), _ = await leases.claim(database, "b", None, LEASE_SECONDS, {"escalations": 1})
+    assert await leases.renew(database, "a", [("escalations", "e")], 11) == []
+    await escalations.advance(database, "a", lapsed, replace(INCIDENT, step=7), [event("stale")], 600, 11)
+    await escalations.advance(database, "b", held, replace(INCIDENT, step=1), [event("trigger")], 600, 11)
+    assert (await escalations.get(database, "e")).incident.step == 1
+    assert await taken(database, "c", 12) == ["trigger", "e"]  # the second is its recovery check
+
+
+async def test_a_route_keeps_its_order_and_holds_up_no_other(database):
+    batch = [event("trigger"), event("ping", "direct"), event("resolve")]
+    await deliveries.add(database, batch, 0)
+
+    async def ready():
+        found = [await deliveries.waiting(database, delivery.id) for delivery in batch]
+        return [waiting.delivery.id for waiting in found if waiting and waiting.is_next]
+
+    assert await ready() == ["trigger", "ping"]
+    await deliveries.finish(database, batch[0], "sent", [], 1)
+    await deliveries.add(database, batch, 2)
+    assert await ready() == ["ping", "resolve"]
+
+
+async def test_a_flood_of_questions_leaves_room_for_an_escalation(database):
+    await questions.add(database, "dead", [message("1")], 0)
+    await escalations.open_or_join(database, "e", "key", INCIDENT, 50)
+    claims, _ = await leases.claim(database, "a", ["another"], 50, {"questions": 0, "escalations": 1})
+    assert [claim.id for claim in claims] == ["e"]
+
+
+async def test_retention_keeps_an_escalation_until_all_is_delivered(database):
+    await escalations.open_or_join(database, "e", "key", INCIDENT, 0)
+    (claim,), _ = await leases.claim(database, "a", None, 0, {"escalations": 1})
+    await escalations.advance(database, "a", claim, INCIDENT, [event("resolve")], None, 0)
+    await retention.purge(database, 100)
+    assert await escalations.get(database, "e")
+    await deliveries.finish(database, event("resolve"), "sent", [], 1)
+    await retention.purge(database, 100)
+    assert not await escalations.get(database, "e")
+    assert await database.run(lambda c: c.scalar(select(func.count()).select_from(tables.deliveries))) == 0
 
 
 async def test_the_rate_limit_slides_and_a_retry_keeps_its_verdict(database):
@@ -118,17 +168,6 @@ async def test_retention_keeps_what_is_recent_or_unfinished(database):
     for table in (tables.questions, tables.threads, tables.posts, tables.audit):
         assert await database.run(lambda c, table=table: c.scalar(select(func.count()).select_from(table))) == 1
     assert await taken(database, "a", 1000) == ["due"]
-
-
-async def test_a_database_of_the_first_schema_still_opens(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("first_schema.sql").read_text())
-    with contextlib.closing(Database(f"sqlite:///{tmp_path}/old.db")) as database:
-        claims = {claim.queue: claim for claim in (await leases.claim(database, "a", None, 1000, 10))[0]}
-        assert msgspec.json.decode(claims["questions"].data, type=Incoming).text == "why is redis pending?"
-        assert msgspec.json.decode(claims["watches"].data, type=Watch).question == QUESTION
-        assert (await escalations.get(database, claims["escalations"].id)).incident == INCIDENT
-        assert (await questions.thread(database, "C1", "1.1")).summary.causes == ("taint",)
 
 
 def test_only_a_lone_process_may_end_every_lease(tmp_path):

@@ -5,8 +5,10 @@ import time
 
 from msgspec.structs import replace
 
-from bot.app.conversation import access, answering, controls, followups, owner_replies
-from bot.app.conversation.turn import Turn
+from bot.app import access
+from bot.app.chat import answering, controls, followups
+from bot.app.chat.turn import Turn
+from bot.app.incidents import owner_replies
 from bot.errors import InputError
 from bot.model.question import Catalogue, Question
 from bot.questions import context, intent, markup
@@ -15,13 +17,13 @@ from bot.questions.followup import FollowUp, follow_up
 from bot.questions.parse import parse
 from bot.questions.pool_answer import named_pool
 from bot.store import escalations, questions
-from bot.store.records import Escalation
+from bot.store.records import OPEN, Escalation
 
 DIRECT_MEMORY_SECONDS = 3600  # how long an unthreaded direct message follows on from the last answer
 
 
 async def handle(turn: Turn) -> None:
-    services, incoming = turn.services, turn.incoming
+    runtime, incoming = turn.runtime, turn.incoming
     if not incoming.addressed and (len(incoming.text) > markup.MAX_LENGTH or re.match(r"\s*<[@!]", incoming.text)):
         return
     follow = follow_up(incoming.text, incoming.addressed)
@@ -34,13 +36,15 @@ async def handle(turn: Turn) -> None:
     if await _answers_escalation(turn, follow):
         return
 
-    catalogue = await services.engine.catalogue()
+    catalogue = await runtime.service.catalogue(turn.asker)
     question, earlier = await _in_context(turn, follow, catalogue)
     if follow and follow.verb == "owners" and follow.subject:
         named = context.names_only(follow.subject, catalogue, earlier or question)
         if named and named.cluster and context.is_known(named):
             await followups.act(turn, "owners", named)
             return
+        if named and incoming.addressed:
+            await runtime.service.require(turn.asker, named.typed_cluster)
         follow = None
     if earlier and await _follows_on(turn, follow, question, earlier, catalogue):
         return
@@ -51,19 +55,19 @@ async def handle(turn: Turn) -> None:
     elif incoming.addressed:
         await turn.begin(None)
         name = "no_subject" if follow and follow.verb != "switch" else "not_understood"
-        await turn.send(services.blocks.say(name, controls.offer(question)))
+        await turn.send(runtime.blocks.say(name, controls.offer(question)))
 
 
 async def _in_context(turn: Turn, follow: FollowUp | None, catalogue: Catalogue) -> tuple[Question, Question | None]:
     """The message as a question, and the question that it may follow on from."""
-    services, incoming = turn.services, turn.incoming
+    runtime, incoming = turn.runtime, turn.incoming
     question = parse(incoming.text, catalogue)
     standalone = question.question and (context.has_release(question) or question.question == "cluster")
-    default = access.channel_settings(services.config.slack, incoming.channel).default_cluster
+    default = access.channel_settings(runtime.config.slack, incoming.channel).default_cluster
     if incoming.direct and not incoming.in_thread and (follow or not standalone):
         await turn.wait_for_earlier(None)
         since = time.time() - DIRECT_MEMORY_SECONDS
-        turn.state = await questions.latest_thread(services.database, turn.channel, since)
+        turn.state = await questions.latest_thread(runtime.database, turn.channel, since)
     earlier = turn.state.question if turn.state else None
     if not earlier and incoming.in_thread and incoming.addressed and not (standalone and question.cluster):
         earlier = await _subject_of_root(turn, catalogue, default)
@@ -103,12 +107,12 @@ async def _answers_escalation(turn: Turn, follow: FollowUp | None) -> bool:
     if not incoming.in_thread and not incoming.direct:
         return False
     thread = turn.thread if incoming.in_thread else None
-    escalation = await escalations.of_thread(turn.services.database, turn.channel, thread)
+    escalation = await escalations.of_thread(turn.runtime.database, turn.channel, thread)
     if follow and (follow.verb == "acknowledge" or follow.verb == "resolve"):
         if incoming.addressed or await _is_owner(turn, escalation):
             await owner_replies.settle(turn, escalation, follow.verb)
         return True
-    if not escalation or not escalation.incident.pools or escalation.state in ("resolved", "recovered", "expired"):
+    if not escalation or not escalation.incident.pools or escalation.state not in (*OPEN, "answered"):
         return False
     if time.time() > escalation.created_at + answering.OWNERS_ANSWER_SECONDS:
         return False
@@ -125,9 +129,9 @@ async def _is_owner(turn: Turn, escalation: Escalation | None) -> bool:
 
 async def _subject_of_root(turn: Turn, catalogue: Catalogue, default: str | None) -> Question | None:
     """The alert, the complaint or the ping that the bot was mentioned under."""
-    if escalation := await escalations.of_thread(turn.services.database, turn.channel, turn.thread):
+    if escalation := await escalations.of_thread(turn.runtime.database, turn.channel, turn.thread):
         return escalation.incident.question
-    text = await turn.services.chat.root_text(turn.channel, turn.thread) or ""
+    text = await turn.runtime.chat.root_text(turn.channel, turn.thread) or ""
     try:
         question = parse_alert(text, catalogue, default) or parse(text, catalogue, default)
     except InputError:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import PurePath
 from weakref import WeakValueDictionary
 
-from bot.app.conversation.chat import Chat, ChatRefusedError, ChatUnavailableError
+from bot.app.chat.port import Chat, ChatLockedError, ChatRefusedError, ChatUnavailableError
 from bot.report.blocks import Message
 from bot.store import posts
 from bot.store.database import Database
@@ -71,6 +71,8 @@ class Outbox:
                     in_doubt = False
                     ts = ts or await send()
                     break
+                except ChatLockedError:
+                    raise
                 except ChatUnavailableError as error:
                     if error.retry_after is None:
                         in_doubt, failures = True, failures + 1

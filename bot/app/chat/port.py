@@ -17,8 +17,15 @@ class ChatUnavailableError(Exception):
         self.retry_after = retry_after
 
 
+class ChatLockedError(ChatUnavailableError):
+    """The token is revoked, or may not post. The work waits until an operator has mended that."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, retry_after=5)
+
+
 class Chat(Protocol):
-    """The first four raise the errors above. The rest are extras: when Slack does not give them, they say None."""
+    """All may raise ChatUnavailableError. The first four raise ChatRefusedError; the rest say None when refused."""
 
     async def post(self, channel: str, thread: str | None, message: Message, marker: str) -> str:
         """One attempt. Returns the message's ts."""

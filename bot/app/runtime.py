@@ -6,10 +6,12 @@ from asyncio import Event
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from bot.app.conversation.chat import Chat
-from bot.app.conversation.metrics import Metrics
-from bot.app.conversation.outbox import Outbox
+from bot.app.access import Asker
+from bot.app.chat.outbox import Outbox
+from bot.app.chat.port import Chat
 from bot.app.engine import Engine
+from bot.app.metrics import Metrics
+from bot.app.service import Service
 from bot.config.schema import Config
 from bot.escalation.pagerduty import PagerDuty
 from bot.report.blocks import Blocks
@@ -20,9 +22,10 @@ log = logging.getLogger("bot.audit")
 
 
 @dataclass(frozen=True)
-class Services:
+class Runtime:
     config: Config
-    engine: Engine
+    engine: Engine  # for what no person reads; all else goes through `service`
+    service: Service
     database: Database
     chat: Chat
     outbox: Outbox
@@ -35,6 +38,13 @@ class Services:
 
     def serves(self, cluster: str | None) -> bool:
         return cluster is None or self.clusters is None or cluster in self.clusters
+
+    async def may_tell(self, asker: Asker, cluster: str | None) -> bool:
+        """Whether a thread that asked earlier may hear of the cluster now. Raises ChatUnavailableError."""
+        if not self.service.allows(asker, cluster or ""):
+            return False
+        is_private = asker.channel.startswith("D")
+        return is_private or self.config.slack.allow_external or not await self.chat.is_shared(asker.channel)
 
     async def audit(
         self, id: str, actor: str, channel: str, action: str, cluster: str | None, detail: str = ""

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bot.app.conversation import access
-from bot.app.conversation.services import Services
+from bot.app.access import Asker
+from bot.app.runtime import Runtime
+from bot.app.service import ForbiddenError
 from bot.report.blocks import Message
 from bot.store import audit, questions
 from bot.store.records import Incoming, Thread
@@ -32,7 +33,7 @@ class DeclinedError(Exception):
 
 @dataclass
 class Turn:
-    services: Services
+    runtime: Runtime
     incoming: Incoming
     received_at: float
     channel: str
@@ -40,45 +41,49 @@ class Turn:
     state: Thread | None = None  # what the thread was about before this turn
     admitted: bool = False
 
+    @property
+    def asker(self) -> Asker:
+        return Asker(self.incoming.channel, self.incoming.user)
+
     async def send(self, message: Message, part: str = "answer") -> str:
         """Each `part` is sent once, however often the turn is run."""
-        return await self.services.outbox.post(f"{self.incoming.id}:{part}", self.channel, self.thread, message)
+        return await self.runtime.outbox.post(f"{self.incoming.id}:{part}", self.channel, self.thread, message)
 
     async def say(self, name: str, /, **values: Any) -> str:
-        return await self.send(self.services.blocks.say(name, **values))
+        return await self.send(self.runtime.blocks.say(name, **values))
 
     async def wait_for_earlier(self, thread: str | None) -> None:
-        if await questions.has_earlier(self.services.database, self.channel, thread, self.received_at):
+        if await questions.has_earlier(self.runtime.database, self.channel, thread, self.received_at):
             raise NotYetError
 
-    def may_ask(self, cluster: str) -> bool:
-        return access.allows(self.services.config.slack, self.incoming.channel, self.incoming.user, cluster)
-
-    async def require(self, cluster: str | None) -> None:
-        """Raises DeclinedError unless this user may ask about the cluster here."""
-        if cluster and not self.may_ask(cluster):
-            await self.audit("denied", cluster)
-            raise DeclinedError(self.services.blocks.say("forbidden", cluster=cluster))
+    async def refuse(self, error: ForbiddenError) -> None:
+        """The reply repeats a cluster's name only as this user typed it."""
+        await self.audit("denied", error.cluster)
+        typed = error.name if error.name and error.name.lower() in self.incoming.text.lower() else None
+        if error.name and not typed:
+            await self.say("forbidden_unnamed")
+        else:
+            await self.say("forbidden", cluster=typed)
 
     async def begin(self, cluster: str | None) -> None:
         """The checks before any work on a cluster: access, the right replica, the rate limit."""
-        await self.require(cluster)
-        if cluster and not self.services.serves(cluster):
+        await self.runtime.service.require(self.asker, cluster)
+        if cluster and not self.runtime.serves(cluster):
             raise ElsewhereError(cluster)
         if self.admitted:
             return
-        incoming, limit = self.incoming, self.services.config.slack.questions_per_minute
+        incoming, limit = self.incoming, self.runtime.config.slack.questions_per_minute
         entry = audit.Entry(
             incoming.id, self.received_at, incoming.user, incoming.channel, "question", cluster, self._said()
         )
-        self.admitted = await audit.admit(self.services.database, entry, limit)
-        self.services.note(entry if self.admitted else replace(entry, action="rate_limited"))
+        self.admitted = await audit.admit(self.runtime.database, entry, limit)
+        self.runtime.note(entry if self.admitted else replace(entry, action="rate_limited"))
         if not self.admitted:
-            raise DeclinedError(self.services.blocks.say("rate_limited", limit=limit))
+            raise DeclinedError(self.runtime.blocks.say("rate_limited", limit=limit))
 
     async def audit(self, action: str, cluster: str | None, detail: str | None = None) -> None:
         incoming = self.incoming
-        await self.services.audit(incoming.id, incoming.user, incoming.channel, action, cluster, detail or self._said())
+        await self.runtime.audit(incoming.id, incoming.user, incoming.channel, action, cluster, detail or self._said())
 
     def _said(self) -> str:
         return (self.incoming.text or f"{self.incoming.action} {self.incoming.value}".strip())[:1000]

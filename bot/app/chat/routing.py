@@ -6,12 +6,13 @@ import time
 from msgspec import json
 from msgspec.structs import replace
 
-from bot import redact
-from bot.app.conversation import answering, controls, followups, messages, owner_replies
-from bot.app.conversation.chat import ChatRefusedError, ChatUnavailableError
-from bot.app.conversation.outbox import digest
-from bot.app.conversation.services import Services
-from bot.app.conversation.turn import DeclinedError, ElsewhereError, NotYetError, Turn
+from bot.app.chat import answering, controls, followups, messages
+from bot.app.chat.outbox import digest
+from bot.app.chat.port import ChatRefusedError, ChatUnavailableError
+from bot.app.chat.turn import DeclinedError, ElsewhereError, NotYetError, Turn
+from bot.app.incidents import owner_replies
+from bot.app.runtime import Runtime
+from bot.app.service import ForbiddenError
 from bot.errors import InputError
 from bot.model.question import Inquiry
 from bot.questions import context
@@ -25,43 +26,43 @@ GIVE_UP_SECONDS = 86400
 _ESCALATION_ACTIONS = ("acknowledge", "resolve", "pool")
 
 
-async def handle(services: Services, claim: Claim) -> None:
-    database = services.database
+async def handle(runtime: Runtime, claim: Claim) -> None:
+    database = runtime.database
     incoming = json.decode(claim.data, type=Incoming)
-    turn = Turn(services, incoming, claim.created_at, incoming.channel, incoming.thread)
+    turn = Turn(runtime, incoming, claim.created_at, incoming.channel, incoming.thread)
     try:
         if incoming.in_thread:
-            if incoming.action not in _ESCALATION_ACTIONS:
+            if incoming.action not in (*_ESCALATION_ACTIONS, "page"):
                 await turn.wait_for_earlier(turn.thread)
             turn.state = await questions.thread(database, turn.channel, turn.thread)
         if time.time() - claim.created_at < GIVE_UP_SECONDS:
             await _reply(turn, claim)
     except NotYetError:
         pause = min(max((time.time() - claim.created_at) / 4, 0.02), 2)
-        await leases.postpone(database, services.replica, claim, time.time() + pause)
-        services.wake.set()
+        await leases.release(database, runtime.replica, claim, time.time() + pause)
+        runtime.wake.set()
         return
     except ElsewhereError as elsewhere:
-        await leases.postpone(database, services.replica, claim, time.time(), elsewhere.cluster)
+        await leases.release(database, runtime.replica, claim, time.time(), cluster=elsewhere.cluster)
         return
     except ChatRefusedError as error:
-        services.metrics.faults.labels("slack").inc()
+        runtime.metrics.faults.labels("slack").inc()
         log.warning("Slack refused the answer in %s: %s", turn.channel, error)
     await questions.finish(database, claim.id)
-    services.metrics.answer_seconds.observe(time.time() - claim.created_at)
+    runtime.metrics.answer_seconds.observe(time.time() - claim.created_at)
 
 
 async def _reply(turn: Turn, claim: Claim) -> None:
     """Turns every fault that a retry would not mend into one message."""
-    incoming, services = turn.incoming, turn.services
-    if incoming.foreign and not services.config.slack.allow_external:
+    incoming, runtime = turn.incoming, turn.runtime
+    if incoming.foreign and not runtime.config.slack.allow_external:
         await turn.audit("denied_external", None)
         return
     if incoming.kind == "command":
         await _open_thread(turn)
-        await questions.place(services.database, claim.id, turn.channel, turn.thread)
+        await questions.place(runtime.database, claim.id, turn.channel, turn.thread)
     try:
-        if incoming.shared and not services.config.slack.allow_external:
+        if incoming.shared and not runtime.config.slack.allow_external:
             await turn.audit("denied_external", None)
             await turn.say("shared_channel")
         elif incoming.kind == "click":
@@ -70,45 +71,47 @@ async def _reply(turn: Turn, claim: Claim) -> None:
             await messages.handle(turn)
     except DeclinedError as declined:
         await turn.send(declined.message)
+    except ForbiddenError as error:
+        await turn.refuse(error)
     except ElsewhereError as elsewhere:
         if claim.cluster != elsewhere.cluster:
             raise
         await turn.say("unserved", cluster=elsewhere.cluster)
     except InputError as error:
         if incoming.addressed or turn.admitted:
-            await turn.say("bad_input", cause=redact.text(str(error)))
+            await turn.say("bad_input", cause=str(error))
     except (ChatUnavailableError, StoreError, NotYetError):
         raise
     except Exception as error:
         if isinstance(error, ChatRefusedError) and "blocks" not in str(error):
             raise
         reference = digest(incoming.id)[:8]
-        services.metrics.faults.labels("bug").inc()
+        runtime.metrics.faults.labels("bug").inc()
         log.exception("could not answer", extra={"fields": {"reference": reference}})
         if incoming.addressed or turn.admitted:
-            await turn.send(services.blocks.say("failed", reference=reference), "failed")
+            await turn.send(runtime.blocks.say("failed", reference=reference), "failed")
 
 
 async def _open_thread(turn: Turn) -> None:
     """A slash command has no message to reply under, so one is posted: in private, where the channel will not do."""
-    incoming, services = turn.incoming, turn.services
-    message = services.blocks.say("asked", user=incoming.user, text=incoming.text)
-    if services.config.slack.allow_external or not await services.chat.is_shared(incoming.channel):
+    incoming, runtime = turn.incoming, turn.runtime
+    message = runtime.blocks.say("asked", user=incoming.user, text=incoming.text)
+    if runtime.config.slack.allow_external or not await runtime.chat.is_shared(incoming.channel):
         try:
-            turn.thread = await services.outbox.post(f"{incoming.id}:root", turn.channel, None, message)
+            turn.thread = await runtime.outbox.post(f"{incoming.id}:root", turn.channel, None, message)
         except ChatRefusedError as error:
             log.info("answering in private, as %s gave %s", turn.channel, error)
         else:
             return
-    turn.channel = await services.chat.direct_channel(incoming.user) or incoming.user
-    turn.thread = await services.outbox.post(f"{incoming.id}:private-root", turn.channel, None, message)
+    turn.channel = await runtime.chat.direct_channel(incoming.user) or incoming.user
+    turn.thread = await runtime.outbox.post(f"{incoming.id}:private-root", turn.channel, None, message)
 
 
 async def _click(turn: Turn) -> None:
     action, value = turn.incoming.action, turn.incoming.value
     if action in _ESCALATION_ACTIONS:
         id, _, pool = value.partition(" ")
-        escalation = await escalations.get(turn.services.database, id)
+        escalation = await escalations.get(turn.runtime.database, id)
         if escalation and action == "pool":
             await owner_replies.name_pool(turn, escalation, pool)
         else:
@@ -123,5 +126,5 @@ async def _click(turn: Turn) -> None:
     elif action in followups.ACTIONS:
         await followups.act(turn, action, question)
     else:
-        question = context.resolved_again(question, await turn.services.engine.catalogue())
+        question = context.resolved_again(question, await turn.runtime.service.catalogue(turn.asker))
         await answering.answer(turn, replace(question, question=question.question or "pending"))

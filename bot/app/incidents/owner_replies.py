@@ -6,9 +6,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from bot.app.conversation import answering, controls
-from bot.app.conversation.chat import ChatRefusedError
-from bot.app.conversation.turn import DeclinedError, ElsewhereError, Turn
+from bot.app.access import Asker
+from bot.app.chat import answering, controls
+from bot.app.chat.port import ChatRefusedError
+from bot.app.chat.turn import DeclinedError, ElsewhereError, Turn
+from bot.app.incidents import delivering, escalating
 from bot.escalation import owners
 from bot.store import escalations, questions
 from bot.store.records import OPEN, Escalation, EscalationState
@@ -16,9 +18,10 @@ from bot.store.records import OPEN, Escalation, EscalationState
 
 async def is_owner(turn: Turn, escalation: Escalation) -> bool | None:
     """None when the user may be in an owning group whose members Slack does not give."""
-    if turn.incoming.user in escalation.incident.owners:
+    current = await escalating.current_owners(turn.runtime, escalation.incident)
+    if turn.incoming.user in current:
         return True
-    groups = [await turn.services.chat.group_members(id) for id in escalation.incident.owners if owners.is_group(id)]
+    groups = [await turn.runtime.chat.group_members(id) for id in current if owners.is_group(id)]
     if any(turn.incoming.user in members for members in groups if members):
         return True
     return None if None in groups else False
@@ -33,33 +36,38 @@ async def settle(turn: Turn, escalation: Escalation | None, verb: Literal["ackno
         await _require_owner(turn, escalation)
     state: EscalationState = "acknowledged" if verb == "acknowledge" else "resolved"
     if not await _move(turn, escalation, state) and (escalation.state, escalation.actor) != (state, turn.incoming.user):
-        await turn.say("escalation_state", escalation=await escalations.get(turn.services.database, escalation.id))
+        await turn.say("escalation_state", escalation=await escalations.get(turn.runtime.database, escalation.id))
 
 
 async def name_pool(turn: Turn, escalation: Escalation, pool: str) -> None:
     """Simulates the pool. If that settles the question, every linked thread gets the new report."""
-    services, user = turn.services, turn.incoming.user
+    runtime, user = turn.runtime, turn.incoming.user
     await _require_owner(turn, escalation)
     if escalation.state not in OPEN and escalation.state != "answered":
         await turn.say("escalation_state", escalation=escalation)
         return
     question = replace(escalation.incident.question, pool=pool)
-    if question.cluster and not services.serves(question.cluster):
+    if question.cluster and not runtime.serves(question.cluster):
         raise ElsewhereError(question.cluster)
     await turn.audit("pool_named", question.cluster, f"{escalation.id} {pool}")
-    report = await services.engine.answer(question)
+    asker = Asker(turn.channel, user, owns=question.cluster)
+    report = await runtime.service.answer(asker, question)
     settled = bool(report.next_step and report.next_step.layer != 3 and report.state != "unknown")
     await _move(turn, escalation, "answered" if settled else "acknowledged", pool if settled else None)
 
-    lead = services.blocks.phrase("pool_named", user=user, pool=pool, settled=settled)
-    message = services.blocks.report(report, controls.for_report(question, report), lead)
-    linked = await escalations.threads(services.database, escalation.id) if settled else []
-    for channel, thread in dict.fromkeys([(turn.channel, turn.thread), *linked]):
+    lead = runtime.blocks.phrase("pool_named", user=user, pool=pool, settled=settled)
+    readers = {(turn.channel, turn.thread): asker}
+    for link in await escalations.threads(runtime.database, escalation.id) if settled else ():
+        if await runtime.may_tell(reader := delivering.reader(link, question.cluster), question.cluster):
+            readers.setdefault((link.channel, link.thread), reader)
+    for (channel, thread), reader in readers.items():
+        theirs = await runtime.service.retold(reader, report, question)
+        message = runtime.blocks.report(theirs, controls.for_report(question, theirs), lead)
         with contextlib.suppress(ChatRefusedError):
-            ts = await services.outbox.post(f"{turn.incoming.id}:{channel}:{thread}", channel, thread, message)
-            earlier = await questions.thread(services.database, channel, thread)
+            ts = await runtime.outbox.post(f"{turn.incoming.id}:{channel}:{thread}", channel, thread, message)
+            earlier = await questions.thread(runtime.database, channel, thread)
             if settled and (not earlier or answering.same_subject(earlier.question, question)):
-                await answering.remember(services, channel, thread, earlier, question, report, ts, message)
+                await answering.remember(runtime, channel, thread, earlier, question, theirs, ts, message)
 
 
 async def _move(turn: Turn, escalation: Escalation, state: EscalationState, pool: str | None = None) -> bool:
@@ -67,7 +75,7 @@ async def _move(turn: Turn, escalation: Escalation, state: EscalationState, pool
     if pool:
         only_from.append("answered")  # an owner may correct the answer
     moved = await escalations.move(
-        turn.services.database,
+        turn.runtime.database,
         escalation.id,
         state,
         time.time(),
@@ -75,15 +83,16 @@ async def _move(turn: Turn, escalation: Escalation, state: EscalationState, pool
         actor=turn.incoming.user,
         pool=pool,
     )
-    turn.services.wake.set()
+    turn.runtime.wake.set()
     return moved
 
 
 async def _require_owner(turn: Turn, escalation: Escalation) -> None:
     """An owner may answer wherever they were pinged. Where owners cannot be told apart, the access rules decide."""
-    owner = await is_owner(turn, escalation) if escalation.incident.owners else None
+    has_owners = await escalating.current_owners(turn.runtime, escalation.incident)
+    owner = await is_owner(turn, escalation) if has_owners else None
     if owner is None:
-        await turn.require(escalation.incident.question.cluster)
+        await turn.runtime.service.require(turn.asker, escalation.incident.question.cluster)
     elif not owner:
         await turn.audit("denied", escalation.incident.question.cluster)
-        raise DeclinedError(turn.services.blocks.say("owners_only"))
+        raise DeclinedError(turn.runtime.blocks.say("owners_only"))

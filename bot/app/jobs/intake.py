@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-from bot.app.conversation import access
-from bot.app.conversation.services import Services
-from bot.app.conversation.worker import Worker
+from bot.app import access
+from bot.app.jobs.worker import Worker
+from bot.app.runtime import Runtime
 from bot.questions import intent
 from bot.store import questions
 from bot.store.leases import Claim
@@ -16,14 +16,14 @@ HEAD_START_SECONDS = 0.15  # how long diagnoses wait for a burst's acknowledgeme
 
 
 class Intake:
-    def __init__(self, services: Services, worker: Worker) -> None:
-        self._services, self._worker = services, worker
+    def __init__(self, runtime: Runtime, worker: Worker) -> None:
+        self._runtime, self._worker = runtime, worker
         self._waiting: list[tuple[Incoming, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
     async def accept(self, incoming: Incoming) -> None:
         """Returns once the row is committed. Raises StoreError when it is not, so that Slack sends it again."""
-        with self._services.metrics.ack_seconds.time():
+        with self._runtime.metrics.ack_seconds.time():
             if incoming.addressed or await self._may_concern_us(incoming):
                 committed = asyncio.get_running_loop().create_future()
                 self._waiting.append((incoming, committed))
@@ -31,14 +31,12 @@ class Intake:
                 await asyncio.shield(committed)
 
     async def _may_concern_us(self, incoming: Incoming) -> bool:
-        config = self._services.config.slack
+        config = self._runtime.config.slack
         if (incoming.foreign or incoming.shared) and not config.allow_external:
             return False
         if access.channel_settings(config, incoming.channel).listen and intent.may_be_question(incoming.text):
             return True
-        return incoming.in_thread and await questions.is_ours(
-            self._services.database, incoming.channel, incoming.thread
-        )
+        return incoming.in_thread and await questions.is_ours(self._runtime.database, incoming.channel, incoming.thread)
 
     async def _write(self) -> None:
         """Whatever arrives during one commit goes into the next together."""
@@ -48,7 +46,7 @@ class Intake:
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             rows = [incoming for incoming, _ in batch]
             try:
-                held += await questions.add(self._services.database, self._services.replica, rows, time.time())
+                held += await questions.add(self._runtime.database, self._runtime.replica, rows, time.time())
             except Exception as error:
                 for _, committed in batch:
                     committed.set_exception(error)

@@ -51,8 +51,4 @@ def _choices(question: Question, report: Report) -> list[Button]:
         picks = {name: replace(question, cluster=name) for name in report.candidates}
     else:
         picks = {name: replace(question, release=name, typed_release=None, pod=None) for name in report.candidates}
-    buttons = [Button("pick", encode(pick), name) for name, pick in picks.items()]
-    if report.live_match:
-        typed = question.typed_release or question.release
-        buttons.append(Button("live", encode(replace(question, release=None, typed_release=typed, cluster_only=True))))
-    return buttons
+    return [Button("pick", encode(pick), name) for name, pick in picks.items()]

@@ -1,0 +1,1 @@
+"""A conversation in Slack: from a message or a click to its reply."""

@@ -1,0 +1,1 @@
+"""Rows that fall due: storing them, waking them and running them."""
