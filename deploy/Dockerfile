@@ -19,7 +19,7 @@ RUN apt-get update \
     && install -d -o whypending /data
 COPY deploy/ssh_config /etc/ssh/ssh_config.d/whypending.conf
 COPY --from=alpine/helm:4.2.0 /usr/bin/helm /usr/local/bin/helm
-COPY --from=registry.k8s.io/kustomize/kustomize:v5.7.1 /app/kustomize /usr/local/bin/kustomize
+COPY --from=registry.k8s.io/kustomize/kustomize:v5.8.1 /app/kustomize /usr/local/bin/kustomize
 COPY --from=build /opt/whypending /opt/whypending
 # Only /data (SQLite) and /tmp (the checkout and helm's cache) are written, so the rest can be read-only.
 ENV PATH=/opt/whypending/bin:$PATH HOME=/tmp WHYPENDING_HOST=0.0.0.0 WHYPENDING_PORT=8080 \

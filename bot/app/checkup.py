@@ -48,9 +48,9 @@ def _repos(config: Config) -> list[RepoConfig]:
 
 def programs(config: Config) -> list[Check]:
     repos = _repos(config) or [RepoConfig()]
-    helms = dict.fromkeys(repo.helm for repo in repos)
+    helms, kustomizes = sorted({repo.helm for repo in repos}), sorted({repo.kustomize for repo in repos})
     checks = [_program("helm", helm, "--short", "fixes are checked without rendering the chart") for helm in helms]
-    return [*checks, _program("kustomize", "kustomize", "", "a kustomization cannot be rendered")]
+    return checks + [_program("kustomize", path, "", "a kustomization cannot be rendered") for path in kustomizes]
 
 
 def _program(name: str, command: str, flag: str, loss: str) -> Check:
@@ -85,8 +85,8 @@ async def repo(config: Config, engine: Engine, catalogue: Catalogue) -> Check:
     if state and state.problem:
         return Check("repo", "fail", state.problem, "Check repo.url, repo.branch and git's credentials.")
     if not count:
-        cause = f"no release was found, and no file matches {_repos(config)[0].values}"
-        return Check("repo", "fail", cause, "Set repo.values to your repo's layout.")
+        remedy = "See `whypending releases`, and set repo.values if your layout is not one that is found."
+        return Check("repo", "fail", "no release was found", remedy)
     return Check("repo", "ok", f"{count} releases" + (f" at {state.commit.sha[:7]}" if state and state.commit else ""))
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bot.cluster.watch.cache import CachedReader
 
 log = logging.getLogger(__name__)
+WARMING_AT_ONCE = 4
 
 
 class ClusterReader(Protocol):
@@ -43,6 +44,8 @@ class Clusters:
         self.configs, self.watch = configs, watch
         self._known = set(configs)
         self._warmed = False
+        self._warming: dict[str, asyncio.Task[None]] = {}
+        self._turn = asyncio.Semaphore(WARMING_AT_ONCE)
         self._sources: dict[tuple[str, str], ClusterReader] = {}
         self._caches: dict[str, CachedReader] = {}
 
@@ -76,7 +79,7 @@ class Clusters:
         return self._caches[name]
 
     async def warm(self, names: Collection[str]) -> None:
-        """Starts the caches of these clusters, without waiting for them.
+        """Starts the caches of these clusters, a few at a time, without waiting for them.
 
         The first call raises InputError if the process may not open enough files for them.
         """
@@ -88,8 +91,8 @@ class Clusters:
         self._warmed = True
         for name in names:
             self.source(name)
-            if name in self._caches:
-                self._caches[name].start()
+            if name in self._caches and name not in self._warming:
+                self._warming[name] = asyncio.create_task(self._caches[name].warm(self._turn))
 
     def make_room(self, names: Collection[str]) -> str | None:
         """Lets the process open the connections that these clusters need, or says why it cannot."""
@@ -110,6 +113,10 @@ class Clusters:
         return {name: cache.age() for name, cache in list(self._caches.items())}
 
     async def close(self) -> None:
+        for task in self._warming.values():
+            task.cancel()
+        await asyncio.gather(*self._warming.values(), return_exceptions=True)
+        self._warming.clear()
         await asyncio.gather(*(source.close() for source in self._sources.values()))
         self._sources.clear()
         self._caches.clear()

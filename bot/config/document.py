@@ -98,6 +98,8 @@ class Document:
             return tuple(self._value(item, kind.item_type, key) for item in node.value)
         if isinstance(node, ScalarNode) and not _is_null(node) and (value := _scalar(node.value, kind)) is not None:
             return value
+        if isinstance(kind, inspect.LiteralType):
+            wanted = f"one of {', '.join(map(str, kind.values))}"
         wanted = wanted or _SHAPES.get(type(kind), "`key: value` lines")
         raise self._fault(node, key, f"expected {wanted}, found {_describe(node)}")
 
@@ -145,6 +147,8 @@ def _scalar(text: str, kind: inspect.Type) -> str | bool | float | None:
     """None when the text is not of that kind."""
     if isinstance(kind, inspect.StrType):
         return text if "\0" not in text and re.search(kind.pattern or "", text) else None
+    if isinstance(kind, inspect.LiteralType):
+        return text.lower() if text.lower() in kind.values else None
     if isinstance(kind, inspect.BoolType):
         return _TRUTH.get(text.lower())
     if isinstance(kind, inspect.IntType | inspect.FloatType) and _NUMBER.fullmatch(text):

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot import text
+from bot.config.repo import RepoConfig
 from bot.config.schema import Config
 from bot.errors import InputError
 
@@ -43,11 +44,11 @@ def _check(config: Config, lines: dict[tuple[str, ...], int], file: str) -> None
     def fault(cause: str, *key: str) -> InputError:
         return InputError(f"{'.'.join(key)}: {cause}", file, lines.get(key))
 
-    if repo := config.repo:
-        if not repo.path and not repo.url:
-            raise fault("needs `path` (a checkout) or `url` (to clone)", "repo")
-        if "{cluster}" not in repo.values or "{release}" not in repo.values:
-            raise fault("must hold both {cluster} and {release}", "repo", "values")
+    for key, repo in [("repo", config.repo), *(("repos", repo) for repo in config.repos)]:
+        if repo and not repo.path and not repo.url:
+            raise fault("needs `path` (a checkout) or `url` (to clone)", key)
+        if repo and ("{cluster}" not in repo.values or "{release}" not in repo.values):
+            raise fault("must hold both {cluster} and {release}", key, "values")
     taken = {name.lower(): name for name in config.clusters}
     for name, cluster in config.clusters.items():
         if cluster.in_cluster and (cluster.context or cluster.kubeconfig or cluster.snapshot):
@@ -61,14 +62,18 @@ def _anchored(config: Config, folder: Path) -> Config:
     def absolute(value: str | None) -> str | None:
         return os.path.normpath(folder / os.path.expanduser(value)) if value else None
 
-    repo = config.repo
-    if repo:
-        helm = absolute(repo.helm) if "/" in repo.helm else repo.helm
+    def program(name: str) -> str | None:
+        return absolute(name) if "/" in name else name
+
+    def anchored(repo: RepoConfig) -> RepoConfig:
         url = absolute(repo.url) if repo.url and repo.url.startswith((".", "~")) else repo.url
-        repo = replace(repo, path=absolute(repo.path), url=url, cache_dir=absolute(repo.cache_dir), helm=helm)
+        repo = replace(repo, helm=program(repo.helm), kustomize=program(repo.kustomize))
+        return replace(repo, path=absolute(repo.path), url=url, cache_dir=absolute(repo.cache_dir))
+
+    repo, repos = config.repo and anchored(config.repo), tuple(map(anchored, config.repos))
     clusters = {
         name: replace(cluster, snapshot=absolute(cluster.snapshot), kubeconfig=absolute(cluster.kubeconfig))
         for name, cluster in config.clusters.items()
     }
     report = replace(config.report, templates=absolute(config.report.templates))
-    return replace(config, repo=repo, clusters=clusters, report=report)
+    return replace(config, repo=repo, repos=repos, clusters=clusters, report=report)

@@ -9,7 +9,7 @@ from bot.cluster.client import api as transport
 from bot.cluster.watch import cache, feed
 from bot.config.schema import ClusterConfig
 from bot.errors import UnreachableError
-from tests.cluster.fake_api import write_kubeconfig
+from tests.cluster.fake_api import FakeApi, write_kubeconfig
 from tests.cluster.faults import hang, refusing
 from tests.cluster.waiting import seen, warmed
 from tests.lab.controlplane import free_port
@@ -153,3 +153,14 @@ async def test_a_lease_watch_that_dies_silently_is_noticed_and_made_good(api, co
     api.add(lease("after"))  # no watch hears of it
     await seen(clusters, lambda snapshot: holder(snapshot) == "after")
     assert lists(api, "pods") == 1
+
+
+async def test_clusters_that_hang_hold_up_the_warming_of_others_only_for_their_turn(connect, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "TURN_SECONDS", 0.1)
+    monkeypatch.setattr(transport, "PATIENCE", 600)
+    async with FakeApi() as hung:
+        hung.fault = hang
+        config = ClusterConfig(kubeconfig=write_kubeconfig(tmp_path / "hung", hung.url, *"abcdef"))
+        clusters = connect(watch=True, **dict.fromkeys("abcdef", config))
+        await clusters.warm("abcdef")
+        assert (await warmed(clusters)).ages() == dict.fromkeys("abcdef") | {"lab": 0}

@@ -125,3 +125,16 @@ def test_any_damage_gives_a_config_or_a_clear_fault(read, at, cut, insert):
         assert isinstance(read(SAMPLE[:at] + insert + SAMPLE[at + cut :]), Config)
     except InputError as error:
         assert error.file and "\n" not in str(error)
+
+
+def test_a_choice_among_words(read):
+    assert read("clusters: {a: {severity: Warning}}").clusters["a"].severity == "warning"
+    with pytest.raises(InputError, match="expected one of critical, error, warning, info, found `high`"):
+        read("clusters: {a: {severity: high}}")
+
+
+def test_each_of_several_repos_is_checked_and_anchored(read, tmp_path):
+    (repo,) = read("repos: [{path: apps, kustomize: bin/kustomize}]").repos
+    assert (repo.path, repo.kustomize) == (str(tmp_path / "apps"), str(tmp_path / "bin/kustomize"))
+    with pytest.raises(InputError, match="repos: needs `path`"):
+        read("repos: [{branch: main}]")

@@ -2,6 +2,8 @@ import json
 import shutil
 import socket
 
+from tests.cluster.fake_api import FakeApi, write_kubeconfig
+from tests.scheduler.builders import node, pod
 from tests.serve import recorded
 from tests.serve.process import Bot
 from tests.serve.recorded import CENTRAL, FIRST, SUPPLY
@@ -90,3 +92,23 @@ async def test_a_test_page_reaches_each_owner_and_pagerduty(slack, tmp_path):
     trigger, resolve = slack.pagerduty
     assert (trigger["payload"]["severity"], resolve["event_action"]) == ("info", "resolve")
     assert trigger["dedup_key"] == resolve["dedup_key"]
+
+
+async def test_with_nothing_but_a_kubeconfig_doctor_ask_and_serve_work(slack, tmp_path):
+    async with FakeApi() as api:
+        api.add(node("a", "a"), pod("stuck-0", nodeSelector={"disk": "ssd"}))
+        kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", api.url, "gke_acme_us-east1_retail", "lab")
+        variables = slack.environment("socket") | {"WHYPENDING_CONFIG": ""}
+        status, output = await doctor(tmp_path, {}, variables, "--kubeconfig", kubeconfig)
+        assert (status, "ok    cluster retail:" in output, "ok    cluster lab:" in output) == (0, True, True), output
+
+        asking = Bot(tmp_path, {}, variables | {"KUBECONFIG": kubeconfig})
+        await (await asking.spawn("ask", "what is pending?")).wait()
+        assert "stuck-0" in asking.log.read_text()
+
+        serving = Bot(tmp_path, {}, variables)
+        try:
+            await serving.spawn("serve", "--kubeconfig", kubeconfig)
+            await slack.reply_with("stuck-0", await slack.say("what is pending on retail?"))
+        finally:
+            await serving.kill()

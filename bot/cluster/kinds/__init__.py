@@ -90,6 +90,7 @@ KINDS = (
     Kind("ExternalSecret", "external-secrets.io", "externalsecrets", deployers.ExternalSecret, ("v1", "v1beta1")),
     Kind("Application", "argoproj.io", "applications", deployers.Application, ("v1alpha1",)),
     Kind("Rollout", "argoproj.io", "rollouts", workloads.Controller, ("v1alpha1",)),
+    Kind("Kustomization", "kustomize.toolkit.fluxcd.io", "kustomizations", deployers.Kustomization, ("v1", "v1beta2")),
     Kind("HelmRelease", "helm.toolkit.fluxcd.io", "helmreleases", deployers.HelmRelease, ("v2", "v2beta2", "v2beta1")),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}

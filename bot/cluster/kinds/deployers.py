@@ -59,6 +59,17 @@ class HelmRelease(Object):
     status: Status | None = None
 
 
+class KustomizationSpec(Part):
+    suspend: Flag = None
+    path: Text = None
+    targetNamespace: Text = None
+
+
+class Kustomization(Object):
+    spec: KustomizationSpec | None = None
+    status: Status | None = None
+
+
 class ExternalSecretSpec(Part):
     target: Named | None = None
     secretStoreRef: Reference | None = None

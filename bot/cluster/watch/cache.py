@@ -20,6 +20,7 @@ from bot.model.snapshot import Snapshot
 log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 10.0
 GRACE_SECONDS = 1.0  # a watch that is only reconnecting is not stale
+TURN_SECONDS = 5.0  # a slow or large cluster holds up the warming of others no longer than this
 OLDEST_SECONDS = 30 * 60  # past this, no answer is better than the cache's
 
 
@@ -38,6 +39,14 @@ class CachedReader(LiveReader):
 
     def start(self) -> None:
         self._tasks = self._tasks or [asyncio.create_task(self._beat()), asyncio.create_task(self._settle())]
+
+    async def warm(self, turn: asyncio.Semaphore) -> None:
+        """Starts when it has its turn, and holds that while it lists, for lists take far more memory than the cache."""
+        async with turn:
+            self.start()
+            until = time.monotonic() + TURN_SECONDS
+            while self._is_listing() and not self._silent and time.monotonic() < until:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
 
     def subscribe(self, callback: Callback) -> Callable[[], None]:
         self.start()
