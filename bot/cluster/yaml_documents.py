@@ -11,6 +11,7 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from bot.cluster.kinds.trim import MAX_DEPTH
 from bot.errors import InputError
+from bot.text import yaml_fault
 
 MAX_ALIASED = 2_000_000  # values that aliases may add
 _WORDS = {"": None, "~": None} | {
@@ -28,7 +29,10 @@ def documents(content: bytes, file: str, what: str) -> list[Any]:
         return _build(content, file, what)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"the {what} is not valid YAML: {error.problem}", file, line) from None
+        # A fault often shows only on the line after it.
+        nearby = content.split(b"\n", line)[max(line - 2, 0) : line] if line else []
+        cause = next(filter(None, (yaml_fault(near.decode()) for near in nearby)), error.problem)
+        raise InputError(f"the {what} is not valid YAML: {cause}", file, line) from None
     except (yaml.YAMLError, ValueError):
         raise InputError(f"the {what} is neither JSON nor YAML: it is not text", file) from None
 

@@ -14,6 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bot import redact
 from bot.errors import InputError
+from bot.text import yaml_fault
 
 T = TypeVar("T")
 Key = tuple[str, ...]
@@ -58,6 +59,8 @@ class Document:
                 cause += f" (it begins on line {error.context_mark.line + 1})"
             if "\\t" in cause:
                 cause = "a tab; indent with spaces"
+            elif mark and mark.line < len(lines := text.split("\n")):
+                cause = yaml_fault(lines[mark.line]) or cause
             raise InputError(f"not valid YAML: {redact.text(cause)}", self.file, mark and mark.line + 1) from error
         except (YAMLError, ValueError, AssertionError, OverflowError) as error:
             line = text.count("\n", 0, getattr(error, "position", 0)) + 1

@@ -89,6 +89,9 @@ def test_the_environments_files_are_merged_and_never_guessed_from(tmp_path, monk
     [
         (None, "cannot be read"),
         ("users:\n- token: 'hunter2-secret\n  x: [", "not valid YAML"),
+        ("```yaml\nkind: Config\n```", "a Markdown code fence"),
+        ("users:\n\t- name: a", "a tab"),
+        ("kind:\u00a0Config\nusers: []", "a no-break space"),
         ("just text", "not a kubeconfig"),
         (json.dumps({"contexts": [{"name": "lab", "context": {"cluster": "gone"}}]}), "names no cluster"),
     ],

@@ -129,7 +129,7 @@ def test_any_damage_gives_a_config_or_a_clear_fault(read, at, cut, insert):
 
 def test_a_choice_among_words(read):
     assert read("clusters: {a: {severity: Warning}}").clusters["a"].severity == "warning"
-    with pytest.raises(InputError, match="expected one of critical, error, warning, info, found `high`"):
+    with pytest.raises(InputError, match="expected one of critical, error, info, warning, found `high`"):
         read("clusters: {a: {severity: high}}")
 
 

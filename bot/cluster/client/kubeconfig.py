@@ -37,6 +37,8 @@ def context_for(name: str, config: ClusterConfig, others: Collection[str] = ()) 
     """`others` are the names of the other known clusters."""
     merged, current = _merged(config.kubeconfig)
     names = list(merged["contexts"])
+    if not names:
+        raise UnreachableError("the kubeconfig has no contexts")
     if config.context:
         chosen = config.context
     elif name in CURRENT:
@@ -153,7 +155,7 @@ def _parse(content: bytes, file: str) -> list[Raw]:
     """A file may be empty, or hold only a part such as `current-context`."""
     documents = yaml_documents.documents(text.decode(content, file).encode(), file, "kubeconfig")
     if not all(isinstance(document, dict) and document.get("kind") in (None, "Config") for document in documents):
-        raise InputError("this is not a kubeconfig", file)
+        raise InputError("this is not a kubeconfig: expected a map with `kind: Config`", file)
     return documents
 
 
