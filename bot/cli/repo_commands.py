@@ -20,4 +20,13 @@ def check_command(paths: tuple[str, ...], since: str | None, **flags: Any) -> No
     sys.exit(asyncio.run(check.check(paths, since, Flags(**flags))))
 
 
-COMMANDS = (check_command,)
+@click.command("releases")
+@shared("text")
+def releases_command(**flags: Any) -> None:
+    """List the releases that the repo deploys, and what could not be followed. Exits with 1 when there is none."""
+    from bot.cli import releases
+
+    sys.exit(releases.show(Flags(**flags)))
+
+
+COMMANDS = (check_command, releases_command)

@@ -23,6 +23,7 @@ class RepoConfig(Section, frozen=True):
     storage_classes: str = "manifests/storageclass"
     external_secrets: str = "helm-overrides/{cluster}/external-secrets"
     charts: tuple[ChartConfig, ...] = ()
+    pull_charts: bool = True
     helm: str = "helm"
     kustomize: str = "kustomize"
     helm_timeout_seconds: Seconds = 20

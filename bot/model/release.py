@@ -8,6 +8,8 @@ from msgspec import Struct
 from bot.model.objects import Resource
 from bot.model.raw import KeyPath, Raw
 
+UNNAMED_CLUSTER = "in-cluster"  # for releases whose cluster neither the repo nor the config names
+
 
 class Commit(Struct, frozen=True):
     sha: str
@@ -52,6 +54,8 @@ class FileEdit(Struct, frozen=True):
     document: int | None = None  # which document of a file of manifests; None for a values file
     within: KeyPath = ()  # where `path` starts in that document. It may lead into YAML that a string holds
     span: tuple[int, int] | None = None  # the characters to replace, in a file that is not YAML
+    repo: int = 0  # which of the configured repos
+    revision: str = ""  # of that repo, when the deployer is pinned
 
 
 class Rendered(Struct, frozen=True):
@@ -100,6 +104,7 @@ class Release(Struct, frozen=True):
     external_secrets: tuple[tuple[str, str], ...] | None = None  # (namespace or "", Secret's name); None likewise
     unread: tuple[str, ...] = ()  # values that the deployer adds and the repo does not hold, such as a Secret's
     kube_version: str | None = None  # that it is rendered for
+    pinned: str = ""  # the revision that its deployer asks for, and that was read in place of the current one
 
 
 class RepoState(Struct, frozen=True, omit_defaults=True):

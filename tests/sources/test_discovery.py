@@ -4,12 +4,12 @@ import json
 import random
 
 import pytest
+from bot.sources.discovery.installs import Installs
 
 from bot.config.repo import ChartConfig
 from bot.model.raw import walk
-from bot.sources.discovery.installs import Installs
 from bot.sources.git.tree import DiskTree
-from bot.sources.helm.install import ChartRef
+from bot.sources.install import ChartRef
 from bot.sources.yaml.files import Files, Parsed
 from bot.sources.yaml.values import read_values, with_value
 from tests.sources.repos import OWN, chart, commit, repo, write

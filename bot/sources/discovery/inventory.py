@@ -1,53 +1,177 @@
-"""The StorageClasses and Secrets that the repo declares."""
+"""Every release of the configured repos, by its cluster and the name that people call it."""
 
-from bot.model.raw import Raw, dig, mapping, walk
-from bot.model.release import Values
-from bot.sources.git.tree import inside
-from bot.sources.helm.install import strings, text
-from bot.sources.yaml.files import Files, is_yaml
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import cached_property, lru_cache, partial
 
+from msgspec import Struct
+from msgspec.structs import replace
 
-def storage_classes(files: Files, folder: str) -> frozenset[str] | None:
-    if (paths := _listing(files, folder)) is None:
-        return None
-    return frozenset(m.data["metadata"]["name"] for m in files.manifests(paths) if m.data["kind"] == "StorageClass")
+from bot.model.release import UNNAMED_CLUSTER
+from bot.sources.discovery import entry_points, layout, walk
+from bot.sources.discovery.survey import Reached, survey
+from bot.sources.discovery.walk import Route, Unfollowed
+from bot.sources.install import UNKNOWN, Install, Where
+from bot.sources.view import View
 
-
-def external_secrets(files: Files, folder: str) -> tuple[tuple[str, str], ...] | None:
-    """None also when the folder holds only the operator's own Helm values, which say nothing of Secrets."""
-    if (paths := _listing(files, folder)) is None:
-        return None
-    manifests = files.manifests(paths)
-    found = [secret for manifest in manifests for secret in _secrets(manifest.data)]
-    for values in files.many_values(set(paths) - {manifest.file for manifest in manifests}).values():
-        if isinstance(values, Values):
-            found += _in_values(values.data)
-    return tuple(sorted(set(found))) or None
+Configured = Mapping[str, tuple[str, ...]]  # the config's clusters, with their aliases
+_OTHER_VALUES = re.compile(r"(?!values\.yaml$)[^/]*values[^/]*\.ya?ml")
 
 
-def _listing(files: Files, folder: str) -> list[str] | None:
-    tidy = inside(folder)
-    return [path for path in files.tree.under(tidy) if is_yaml(path)] if tidy in files.tree.folders else None
+class Found(Struct, frozen=True):
+    cluster: str
+    name: str
+    install: Install
+    root: Install | None = None
+    route: Route = ()
+    own_file: str = ""  # by the `values` pattern of the config
+    known_clusters: tuple[str, ...] = ()  # that a clusters generator was given
+
+    def retraced(self, view: View) -> Install:
+        """The install as another view of the repo has it. Raises InputError when it is no longer there."""
+        install = walk.follow(view, self.root, self.route, self.known_clusters) if self.root else None
+        if self.own_file:
+            return layout.fitted(
+                view.at(Where(self.install.where.repo)), install, self.cluster, self.name, self.own_file
+            )
+        assert install
+        return install
+
+    def is_fed_by(self, paths: Set[str]) -> bool:
+        groups = (frozenset(self.install.files), *self.install.inputs)
+        named = _with_folders(frozenset(paths))
+        return any(not group.isdisjoint(named) for group in groups)
 
 
-def _secrets(manifest: Raw) -> list[tuple[str, str]]:
-    kind, spec = manifest.get("kind"), mapping(manifest, "spec")
-    name, namespace = dig(manifest, "metadata", "name"), text(dig(manifest, "metadata", "namespace"))
-    if kind == "ClusterExternalSecret":
-        name = dig(spec, "externalSecretSpec", "target", "name") or spec.get("externalSecretName") or name
-        return [(namespace, text(name)) for namespace in strings(spec.get("namespaces")) or [""]]
-    if kind in ("ExternalSecret", "SealedSecret"):
-        return [(namespace, text(dig(spec, "target", "name") or name))]
-    return []
+@lru_cache(8)
+def _with_folders(paths: frozenset[str]) -> frozenset[str]:
+    """With the folders above each path, as a chart's is noted. Other values files are no part of a chart."""
+    above = ((path, path[:end] + "/") for path in paths for end in range(len(path)) if not end or path[end] == "/")
+    return paths | {folder for path, folder in above if not _OTHER_VALUES.fullmatch(path.removeprefix(folder))}
 
 
-def _in_values(data: Raw) -> list[tuple[str, str]]:
-    """Whole manifests, as under `extraObjects`, and the entries of an `externalSecrets` list or map."""
-    found = []
-    for path, value in walk(data):
-        if isinstance(value, dict):
-            found += _secrets(value)
-            if path[-2:-1] == ("externalSecrets",) and "kind" not in value:
-                name = dig(value, "target", "name") or value.get("name") or path[-1]
-                found += [(text(value.get("namespace")), name)] if isinstance(name, str) else []
-    return found
+class Inventory:
+    def __init__(self, found: Sequence[Found], unfollowed: Sequence[Unfollowed]) -> None:
+        self.releases: dict[str, dict[str, Found]] = {}
+        for release in sorted(found, key=lambda release: (release.cluster, release.name)):
+            self.releases.setdefault(release.cluster, {}).setdefault(release.name, release)
+        self.names = {cluster: tuple(releases) for cluster, releases in self.releases.items()}
+        self.unfollowed = list(dict.fromkeys(unfollowed))
+
+    def __iter__(self) -> Iterator[Found]:
+        return (release for releases in self.releases.values() for release in releases.values())
+
+    @cached_property
+    def users(self) -> dict[str, list[Found]]:
+        """The releases whose values or manifests a file sets."""
+        found: dict[str, list[Found]] = {}
+        for release in self:
+            for file in release.install.files:
+                found.setdefault(file, []).append(release)
+        return found
+
+
+def discover(view: View, repos: int, configured: Configured) -> Inventory:
+    def work(inner: View) -> Inventory:
+        found, unfollowed = list[Found](), list[Unfollowed]()
+        for repo in range(repos):
+            own, left = _of_repo(inner.at(Where(repo)), configured, has_others=repos > 1)
+            found, unfollowed = found + own, unfollowed + left
+        return Inventory(_told_apart(_on_configured(found, configured)), unfollowed)
+
+    return view.remember("inventory", work, configured)
+
+
+def by_pattern(view: View) -> dict[str, dict[str, str]]:
+    """The values files that match the config's pattern, by cluster and release."""
+
+    def match(inner: View) -> dict[str, dict[str, str]]:
+        return layout.find_releases(inner.config.values, {*inner.under(""), *inner.tree.entries})
+
+    return view.remember("layout", match)
+
+
+def _of_repo(view: View, configured: Configured, has_others: bool) -> tuple[list[Found], list[Unfollowed]]:
+    files = by_pattern(view)
+    known = tuple(sorted(files or configured))
+    reached, unfollowed = survey(view, known)
+    if not (reached or files or has_others):
+        installs = entry_points.without_deployers(view)
+        reached = [Reached(walk.completed(view, own), own.cluster, own, (own.step,)) for own in installs]
+    users: dict[str, list[Reached]] = {}
+    for own in reached if files else ():
+        for file in own.install.files:
+            users.setdefault(file, []).append(own)
+    by_name = {(own.cluster, _name(own)): own for own in reached if own.install.chart} if files else {}
+    found, taken, renamed = [], set[int](), dict[str, str]()
+    for cluster, names in files.items():
+        for name, file in names.items():
+            using = users.get(file) or users.get(getattr(view.tree.files.get(file), "path", ""))
+            user, problem = layout.user_of(using, cluster, name) if using else (by_name.get((cluster, name)), "")
+            deployed = user.install if user else None
+            work = partial(layout.fitted, install=deployed, cluster=cluster, name=name, file=file)
+            install = view.remember(("fitted", file), work, deployed)
+            install = replace(install, problem=problem) if problem else install
+            root, route = (user.root, user.route) if user else (None, ())
+            found.append(Found(cluster, name, install, root, route, file, known))
+            if user:
+                taken.update(id(other) for other in using or [user] if other.cluster == user.cluster)
+                renamed[user.cluster] = cluster if renamed.get(user.cluster, cluster) == cluster else user.cluster
+    for own in reached:
+        if id(own) not in taken and UNKNOWN not in own.install.name:
+            cluster = own.cluster if own.cluster in files else renamed.get(own.cluster, own.cluster)
+            found.append(Found(cluster, _name(own), own.install, own.root, own.route, "", known))
+    return found, unfollowed
+
+
+def _name(reached: Reached) -> str:
+    """An Application is often its release's name with the cluster's added."""
+    install, cluster = reached.install, reached.cluster
+    if install.tool != "argocd":
+        return install.name
+    name = install.helm_name or install.name
+    return name.removeprefix(f"{cluster}-").removesuffix(f"-{cluster}") if cluster else name
+
+
+def _on_configured(found: list[Found], configured: Configured) -> list[Found]:
+    """The config's name for a cluster wins. Releases on no named cluster go to each that the repo does not name."""
+    names = {alias: name for name, aliases in configured.items() for alias in aliases} | {n: n for n in configured}
+    moved = []
+    for release in found:
+        known = (names[name] for name in (release.cluster, *release.install.cluster_aliases) if name in names)
+        cluster = release.cluster if release.own_file else next(known, release.cluster)
+        moved.append(release if cluster == release.cluster else replace(release, cluster=cluster))
+    others = [name for name in configured if name not in {release.cluster for release in moved}] or [UNNAMED_CLUSTER]
+    unnamed = [replace(release, cluster=name) for release in moved if not release.cluster for name in others]
+    return [release for release in moved if release.cluster] + unnamed
+
+
+def _told_apart(found: list[Found]) -> list[Found]:
+    """Namesakes on one cluster take the first further word that differs between them."""
+    counts = Counter((release.cluster, release.name) for release in found)
+    namesakes: dict[tuple[str, str], list[Found]] = {}
+    for release in found:
+        if counts[release.cluster, release.name] > 1:
+            namesakes.setdefault((release.cluster, release.name), []).append(release)
+    result = [release for release in found if counts[release.cluster, release.name] == 1]
+    for (cluster, name), group in namesakes.items():
+        # A values file's own name, or a chart among manifests, keeps the plain name.
+        plain = [own for own in group if own.own_file] or [own for own in group if own.install.helm_name]
+        if len(plain) == 1:
+            result += plain
+            group = [release for release in group if release is not plain[0]]
+        options = [[_longer(release.install, name, way) for release in group] for way in range(3)]
+        free = (o for o in options if len(set(o)) == len(o) and not any(counts[cluster, new] for new in o))
+        chosen = next(free, [f"{name}-{number}" for number in range(2, len(group) + 2)])
+        result += [replace(release, name=new) for release, new in zip(group, chosen, strict=True)]
+    return result
+
+
+def _longer(install: Install, name: str, way: int) -> str:
+    source = (
+        install.folder.path if install.folder else install.chart.path or install.chart.name if install.chart else ""
+    )
+    namespace = install.namespace or install.step.namespace
+    return (install.name, f"{namespace}-{name}", f"{name}-{posixpath.basename(source)}")[way]

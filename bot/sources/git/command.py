@@ -50,6 +50,9 @@ class Git:
             return None
         return self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
+    def current_branch(self) -> str | None:
+        return self.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+
     def commit(self, sha: str) -> Commit:
         return self._commits.get(sha, lambda: self._commit(sha))
 
@@ -97,13 +100,16 @@ class Git:
         except OSError:
             return []
 
-    def changed_since(self, ref: str) -> list[str]:
+    def merge_base(self, ref: str) -> str:
         sha = self.resolve(ref)
         if not sha:
             raise InputError(f"git has no commit named {ref!r}; in CI, fetch it first")
         base = self.ask("merge-base", sha, "HEAD")
         if not base:
             raise InputError(f"{ref!r} and HEAD share no history; in CI, fetch with the full depth")
+        return base
+
+    def changed_since(self, base: str) -> list[str]:
         changed = self.run("diff", "--name-only", "--no-renames", "--no-ext-diff", "--relative", "-z", base, "--")
         untracked = self.run("ls-files", "--others", "--exclude-standard", "-z")
         return sorted({os.fsdecode(name) for name in (changed + untracked).split(b"\0") if name})

@@ -19,6 +19,11 @@ def matches(pattern: str, path: str) -> bool:
     return len(names) in reached
 
 
+def fixed_start(pattern: str) -> str:
+    """The folder that holds every match."""
+    return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+
+
 def select(pattern: str, paths: Iterable[str]) -> list[str]:
-    start = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    start = fixed_start(pattern)
     return sorted(path for path in paths if path.startswith(start) and matches(pattern, path))

@@ -1,6 +1,7 @@
 """Permalinks for GitHub and GitLab."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 _URL = re.compile(r"(?P<scheme>https?|ssh|git|git\+ssh)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#]+).*")
@@ -18,9 +19,11 @@ def web_address(remote: str) -> str | None:
     return f"{origin}/{found['path'].strip('/').removesuffix('.git')}"
 
 
+@lru_cache(1024)
 def address(remote: str) -> str:
     """Equal for the ssh and https forms of one repo."""
-    return (web_address(remote) or remote).partition("://")[2].lower()
+    found = (web_address(remote) or remote).rpartition("://")[2].rpartition("@")[2]
+    return found.lower().rstrip("/").removesuffix(".git")
 
 
 def permalink(web_url: str | None, remote: str, sha: str, path: str, line: int | None) -> str | None:

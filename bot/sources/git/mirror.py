@@ -1,5 +1,6 @@
-"""A bare copy of a remote repo's one branch, kept in the cache."""
+"""A bare copy of a remote repo's one branch, and of the revisions that deployers are pinned to, kept in the cache."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -22,6 +23,7 @@ class Mirror:
         self._folder = cache_dir / "repos" / hashlib.sha256(identity.encode()).hexdigest()[:32]
         self.git = Git(str(self._folder))
         self.tried = False
+        self._default: str | None = None
         self.problem = ""
 
     @property
@@ -46,14 +48,35 @@ class Mirror:
         first = not (self._folder / "fetched").exists()
         if first:
             self.git.run("init", "--quiet", "--bare", "--template=")
-        # The address goes by the environment, so that its credentials reach neither the disk nor the process list.
+        self._fetch_ref(self._branch or "HEAD", REF, FIRST_FETCH_SECONDS if first else FETCH_SECONDS)
+        (self._folder / "fetched").touch()
+
+    def fetch_revision(self, revision: str) -> str | None:
+        """The commit of a branch, tag or hash that a deployer is pinned to; if it cannot be had, the last known."""
+        if not re.fullmatch(r"\w[\w./-]*", revision):
+            return None
+        if re.fullmatch("[0-9a-f]{7,40}", revision) and (known := self.git.resolve(revision)):
+            return known
+        kept = f"refs/whypending/pinned/{hashlib.sha256(revision.encode()).hexdigest()}"
+        if not self.problem:
+            with contextlib.suppress(InputError):
+                self._fetch_ref(revision, kept, FETCH_SECONDS)
+        return self.git.resolve(kept)
+
+    def default_branch(self) -> str | None:
+        if self._default is None and not self.problem:
+            with contextlib.suppress(InputError):
+                listed = self.git.run("ls-remote", "--symref", "origin", "HEAD", env=self._remote()).decode()
+                self._default = listed.partition("refs/heads/")[2].partition("\t")[0]
+        return self._default
+
+    def _fetch_ref(self, theirs: str, ours: str, timeout: float) -> None:
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        self.git.run("fetch", *options, "origin", f"+{theirs}:{ours}", env=self._remote(), timeout=timeout)
+
+    def _remote(self) -> dict[str, str]:
+        """The address goes by the environment, so that its credentials reach neither the disk nor the process list."""
         count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         url = os.path.abspath(self._url) if os.path.isdir(self._url) else self._url
         env = {f"GIT_CONFIG_KEY_{count}": "remote.origin.url", f"GIT_CONFIG_VALUE_{count}": url}
-        env |= {"GIT_CONFIG_COUNT": str(count + 1), "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
-        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        refspec = f"+{self._branch or 'HEAD'}:{REF}"
-        self.git.run(
-            "fetch", *options, "origin", refspec, env=env, timeout=FIRST_FETCH_SECONDS if first else FETCH_SECONDS
-        )
-        (self._folder / "fetched").touch()
+        return env | {"GIT_CONFIG_COUNT": str(count + 1), "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}

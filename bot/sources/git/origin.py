@@ -2,9 +2,10 @@
 
 import contextlib
 import posixpath
+from collections.abc import Callable
 
 from bot.errors import InputError
-from bot.model.release import Location
+from bot.model.release import Location, RepoState
 from bot.sources.cache import Cache
 from bot.sources.git import codeowners, links
 from bot.sources.git.command import Git
@@ -14,11 +15,19 @@ from bot.text import decode
 
 class Origin:
     def __init__(
-        self, tree: Tree, git: Git | None, sha: str | None, prefix: str, remote: str, web_url: str | None
+        self,
+        tree: Tree,
+        state: Callable[[], RepoState],
+        git: Git | None = None,
+        sha: str | None = None,
+        prefix: str = "",
+        remote: str = "",
+        web_url: str | None = None,
+        branch: str | None = None,
     ) -> None:
         """`prefix` is the tree's folder within the git repo, with its slash."""
-        self.tree, self.git, self.sha, self.prefix = tree, git, sha, prefix
-        self._remote, self._web_url = remote, web_url
+        self.tree, self.state, self.git, self.sha, self.prefix = tree, state, git, sha, prefix
+        self.remote, self.branch, self._web_url = remote, branch, web_url
         self._sources: Cache[Location] = Cache(4096)
         self._rules: Cache[tuple[str, str]] = Cache(1)
 
@@ -40,7 +49,7 @@ class Origin:
         return Location(file, line, commit, self.link(entry.path, line))
 
     def link(self, path: str, line: int | None = None) -> str | None:
-        return links.permalink(self._web_url, self._remote, self.sha, self.prefix + path, line) if self.sha else None
+        return links.permalink(self._web_url, self.remote, self.sha, self.prefix + path, line) if self.sha else None
 
     def owners(self, path: str) -> tuple[str, ...]:
         rules, prefix = self._rules.get(None, self._read_rules)

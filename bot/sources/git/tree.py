@@ -6,7 +6,8 @@ import posixpath
 import stat
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from bot.sources.git.command import Git
 
 MAX_FILE_BYTES = 20 << 20
 MAX_FILES = 200_000
+MAX_KEPT_BYTES = 64 << 20
+FEW_CHANGES = 200
 MAX_LINKS = 40  # as Linux allows in one path
 _NEVER_READ = {".git", ".venv", "node_modules", "__pycache__", ".terraform"}
 
@@ -35,6 +38,8 @@ def inside(*parts: str) -> str | None:
 class Tree(ABC):
     def __init__(self, entries: dict[str, Entry]) -> None:
         self.entries = entries
+        self._kept: dict[str, bytes] = {}  # by id
+        self._stamps: dict[tuple[str, str], int] = {}
 
     @abstractmethod
     def _contents(self, entries: Sequence[Entry]) -> list[bytes | None]: ...
@@ -80,15 +85,36 @@ class Tree(ABC):
                 found.add(path)
         return frozenset(found)
 
-    def under(self, folder: str) -> list[str]:
-        prefix = f"{folder}/" if folder else ""
-        return sorted(path for path in self.files if path.startswith(prefix))
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
 
-    def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Leaves out what cannot be read."""
-        wanted = [path for path in paths if path in self.files and self.files[path].size <= MAX_FILE_BYTES]
-        contents = self._contents([self.files[path] for path in wanted]) if wanted else []
-        return {path: content for path, content in zip(wanted, contents, strict=True) if content is not None}
+    def under(self, folder: str) -> list[str]:
+        paths = self._sorted
+        return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")] if folder else [*paths]
+
+    def names_stamp(self, folder: str) -> int:
+        """Changes when a file below the folder comes or goes."""
+        if ("names", folder) not in self._stamps:
+            self._stamps["names", folder] = hash(tuple(self.under(folder)))
+        return self._stamps["names", folder]
+
+    def content_stamp(self, folder: str) -> int:
+        """Changes when anything below the folder does."""
+        if ("content", folder) not in self._stamps:
+            self._stamps["content", folder] = hash(tuple((path, self.files[path].id) for path in self.under(folder)))
+        return self._stamps["content", folder]
+
+    def read_many(self, paths: Iterable[str], keep: bool = False) -> dict[str, bytes]:
+        """Leaves out what cannot be read. With `keep`, reading these files again starts no git."""
+        wanted = {path: self.files[path] for path in paths if path in self.files}
+        found = {path: self._kept.get(entry.id) for path, entry in wanted.items() if entry.size <= MAX_FILE_BYTES}
+        if missing := [path for path, content in found.items() if content is None]:
+            found |= zip(missing, self._contents([wanted[path] for path in missing]), strict=True)
+        read = {path: content for path, content in found.items() if content is not None}
+        if keep and sum(map(len, (*self._kept.values(), *read.values()))) <= MAX_KEPT_BYTES:
+            self._kept.update((wanted[path].id, content) for path, content in read.items())
+        return read
 
     def read(self, path: str) -> bytes:
         if path not in self.files:
@@ -102,11 +128,37 @@ class Tree(ABC):
         return content
 
 
+class EditedTree(Tree):
+    """Another tree with other contents for some of its files."""
+
+    def __init__(self, base: Tree, contents: Mapping[str, bytes]) -> None:
+        super().__init__(base.entries)
+        self._base, self._edited = base, {hashlib.sha256(content).hexdigest(): content for content in contents.values()}
+        self.files, self.folders, self._sorted = dict(base.files), base.folders, base._sorted
+        for path, content in contents.items():
+            self.files[path] = Entry(hashlib.sha256(content).hexdigest(), len(content), base.files[path].path)
+
+    def _contents(self, entries: Sequence[Entry]) -> list[bytes | None]:
+        others = self._base.read_many(entry.path for entry in entries if entry.id not in self._edited)
+        return [self._edited.get(entry.id, others.get(entry.path)) for entry in entries]
+
+
 class GitTree(Tree):
-    def __init__(self, git: Git, sha: str) -> None:
-        self._git = git
-        entries, links = {}, []
-        for record in git.run("ls-tree", "-r", "-l", "-z", sha).split(b"\0")[:-1]:
+    def __init__(self, git: Git, sha: str, near: "GitTree | None" = None) -> None:
+        """Of a commit that is close to `near`, only the paths that differ are listed."""
+        self._git, self._sha = git, sha
+        options = ("-r", "-z", "--name-only", "--no-renames", "--relative")
+        differing = git.ask("diff-tree", *options, near._sha, sha) if near else None
+        changed = (differing or "").split("\0")[:-1]
+        entries: dict[str, Entry] = {}
+        links = []
+        if near and 0 < len(changed) <= FEW_CHANGES:
+            entries = dict(near.entries)
+            for path in changed:
+                entries.pop(path, None)
+        else:
+            changed = []
+        for record in git.run("ls-tree", "-r", "-l", "-z", sha, "--", *changed).split(b"\0")[:-1]:
             about, _, path = os.fsdecode(record).partition("\t")
             mode, kind, blob, size = about.split()
             if kind == "blob" and size.isdigit() and inside(path) == path:
@@ -116,6 +168,8 @@ class GitTree(Tree):
         for entry, target in zip(links, self._contents(links) if links else [], strict=True):
             entries[entry.path] = entry._replace(link=os.fsdecode(target or b""))
         super().__init__(entries)
+        if near and changed:
+            self._kept = dict(near._kept)
 
     def _contents(self, entries: Sequence[Entry]) -> list[bytes | None]:
         return [*self._git.blobs([entry.id for entry in entries])]

@@ -15,8 +15,8 @@ from bot import redact
 from bot.errors import InputError
 from bot.sources.cache import Cache
 from bot.sources.git.tree import inside
-from bot.sources.helm.install import ChartRef
 from bot.sources.helm.program import Helm
+from bot.sources.install import ChartRef
 
 MAX_BYTES = 100 << 20  # unpacked; Helm's own limit
 RANGE_SECONDS = 3600  # how long a version range stays resolved
@@ -44,7 +44,8 @@ def epoch(version: str) -> int:
 
 
 class Archives:
-    def __init__(self, helm: Helm, cache_dir: Path) -> None:
+    def __init__(self, helm: Helm, cache_dir: Path, may_pull: bool) -> None:
+        self._may_pull = may_pull
         self._helm, self._folder = helm, cache_dir / "charts"
         self._pulled: Cache[bytes] = Cache(64)
 
@@ -57,6 +58,8 @@ class Archives:
             raise InputError(f"cannot pull {title}: the repository must be an https:// or oci:// address")
         kept = self._folder / f"{hashlib.sha256(repr(chart).encode()).hexdigest()[:32]}.tgz"
         try:
+            if not self._may_pull:
+                raise InputError("repo.pull_charts is off")
             if not kept.exists() or (epoch(chart.version) and time.time() - kept.stat().st_mtime > RANGE_SECONDS):
                 self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
                 with tempfile.TemporaryDirectory(dir=self._folder) as folder:

@@ -19,7 +19,7 @@ from bot.sources.cache import Cache
 from bot.sources.git.tree import Tree, inside
 from bot.sources.helm import archives
 from bot.sources.helm.archives import Archives
-from bot.sources.helm.install import ChartRef, text
+from bot.sources.install import ChartRef, text
 from bot.sources.yaml.values import read_values, with_value
 
 MAX_DEPTH = 8
@@ -103,6 +103,15 @@ class Charts:
             return Chart(files | {name: self._archives.get(ref) for name, ref in remote.items()}, origins)
 
         return self._charts.get(key, assemble)
+
+    def folders(self, tree: Tree, folder: str) -> list[str]:
+        """The chart's own, and those of its file:// dependencies."""
+        try:
+            files = self.sources(tree, folder)[0].values()
+        except InputError:
+            return [folder]
+        charts = [posixpath.dirname(path) for path in files if posixpath.basename(path) == "Chart.yaml"]
+        return [folder, *dict.fromkeys(path for path in charts if not f"{path}/".startswith(f"{folder}/"))]
 
     def sources(self, tree: Tree, folder: str) -> tuple[dict[str, str], dict[str, ChartRef]]:
         """Where each file of the chart comes from: the repo, or a chart repository."""

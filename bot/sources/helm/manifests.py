@@ -5,7 +5,8 @@ from typing import Any
 
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, items, mapping, walk
-from bot.sources.helm.install import text
+from bot.sources.install import text
+from bot.sources.yaml.scan import DEPLOYERS
 from bot.sources.yaml.syntax import Document
 from bot.sources.yaml.values import read_document
 
@@ -33,16 +34,20 @@ def read(output: str) -> list[Raw]:
             data = read_document("the chart's output", Document(document, 0, 1)).data
         except InputError as error:
             raise InputError(f"a {kind or 'manifest'} that the chart renders cannot be read: {error.cause}") from None
-        for item in items(data, "items") if text(data.get("kind")).endswith("List") else [data]:
-            meta = mapping(item, "metadata")
-            names = {
-                "name": text(meta.get("name") or meta.get("generateName")),
-                "namespace": text(meta.get("namespace")),
-            }
-            if item.get("kind") in NAME_ONLY:
-                found.append({"apiVersion": "v1", "kind": item["kind"], "metadata": names})
-            elif text(item.get("kind")) and names["name"]:
-                found.append({**item, "metadata": {**meta, **names}})
+        found += kept(data)
+    return found
+
+
+def kept(data: Raw) -> list[Raw]:
+    """The objects of one document that can bear on scheduling."""
+    found = []
+    for item in items(data, "items") if text(data.get("kind")).endswith("List") else [data]:
+        meta = mapping(item, "metadata")
+        names = {"name": text(meta.get("name") or meta.get("generateName")), "namespace": text(meta.get("namespace"))}
+        if item.get("kind") in NAME_ONLY:
+            found.append({"apiVersion": "v1", "kind": item["kind"], "metadata": names})
+        elif text(item.get("kind")) and names["name"] and not _SKIPPED.fullmatch(text(item["kind"])):
+            found.append({**item, "metadata": {**meta, **names}})
     return found
 
 
@@ -54,10 +59,13 @@ def pod_spec(manifest: Raw) -> Raw | None:
     for path in (("template", "spec"), ("jobTemplate", "spec", "template", "spec")):
         if "containers" in mapping(spec, *path):
             return mapping(spec, *path)
+    if manifest["kind"] in DEPLOYERS:
+        return None
     if any(field in spec for field in POD_FIELDS):
         return spec
-    nested = (value for path, value in walk(spec) if path[-1] == "spec" and items(value, "containers"))
-    return next(nested, None)
+    nested = [value for _, value in walk(spec) if isinstance(value, dict)]
+    placed = (value for value in nested if "nodeSelector" in value or "tolerations" in value)
+    return next((value for value in nested if items(value, "containers")), None) or next(placed, None)
 
 
 def fields(manifest: Raw, everything: list[Raw]) -> dict[str, Any]:

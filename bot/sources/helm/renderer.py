@@ -2,69 +2,95 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from bot import redact
 from bot.errors import InputError
 from bot.model.objects import Resource, resource_from
 from bot.model.raw import KeyPath, Raw, dig, mapping
-from bot.model.release import Release, Rendered, Rendering
+from bot.model.release import Rendered, Rendering
 from bot.sources.cache import Cache
 from bot.sources.helm import manifests
 from bot.sources.helm.candidates import Mentions, mentions
 from bot.sources.helm.charts import Chart
 from bot.sources.helm.probe import Probe
 from bot.sources.helm.program import Helm, SchemaError, Target
+from bot.sources.install import UNKNOWN
 from bot.sources.yaml.values import merge
+
+
+class Job(NamedTuple):
+    chart: Chart
+    target: Target
+    values: Raw
+    post_renderer: tuple[str, Callable[[list[Raw]], list[Raw]]] | None = None  # what tells it from others, and itself
+
+    @property
+    def key(self) -> Hashable:
+        return self.chart.serial, self.target, _digest(self.values), self.post_renderer and self.post_renderer[0]
+
+    def finish(self, objects: list[Raw]) -> list[Raw]:
+        return self.post_renderer[1](objects) if self.post_renderer else objects
 
 
 class Renderer:
     def __init__(self, helm: Helm) -> None:
         self._helm = helm
+        self._objects: Cache[tuple[list[Raw], str]] = Cache(128)
         self._renderings: Cache[Rendering] = Cache(512)
         self._mentions: Cache[list[Mentions]] = Cache(64)
 
-    def probed(self, chart: Chart, target: Target, values: Raw) -> Rendering:
+    def probed(self, job: Job) -> Rendering:
+        chart = job.chart
+
         def render() -> Rendering:
             with ThreadPoolExecutor(1) as pool:
-                plain = pool.submit(self._plain, chart, target, values)
+                plain = pool.submit(self.objects, chart, job.target, job.values)
                 probe = Probe(
                     self._mentions.get(chart.serial, lambda: [mentions(part) for part in chart.parts]),
                     merge(part.defaults.data for part in chart.parts),
-                    values,
-                    lambda marked: self._unchecked(chart, target, marked),
+                    job.values,
+                    lambda marked: job.finish(self._unchecked(chart, job.target, marked)),
                 )
                 probe.start(lambda: plain.exception() is None)
                 objects, schema_error = plain.result()
+            objects = job.finish(objects)
             keys = probe.keys(objects)
             return _rendering(chart, objects, keys, (), probe.complete, schema_error)
 
-        return self._renderings.get((chart.serial, target, _digest(values)), render)
+        return self._renderings.get(job.key, render)
 
-    def plain(self, chart: Chart, target: Target, values: Raw, workloads: tuple[str, ...]) -> Rendering:
+    def plain(self, job: Job, workloads: tuple[str, ...]) -> Rendering:
         """`workloads` are the titles of objects that an earlier probe showed to be workloads."""
 
         def render() -> Rendering:
-            objects, schema_error = self._plain(chart, target, values)
-            return _rendering(chart, objects, [{} for _ in objects], workloads, False, schema_error)
+            objects, schema_error = self.objects(job.chart, job.target, job.values)
+            objects = job.finish(objects)
+            return _rendering(job.chart, objects, [{} for _ in objects], workloads, False, schema_error)
 
-        return self._renderings.get((chart.serial, target, _digest(values), workloads), render)
+        return self._renderings.get((job.key, workloads), render)
 
-    def _plain(self, chart: Chart, target: Target, values: Raw) -> tuple[list[Raw], str]:
-        try:
-            return manifests.read(self._helm.template(chart.path, _checked(chart, target), values)), ""
-        except SchemaError as error:
-            return self._unchecked(chart, target, values), error.cause
+    def objects(self, chart: Chart, target: Target, values: Raw) -> tuple[list[Raw], str]:
+        """Also why the chart's schema refuses the values, if it does."""
+
+        def render() -> tuple[list[Raw], str]:
+            try:
+                return manifests.read(self._helm.template(chart.path, _checked(chart, target), values)), ""
+            except SchemaError as error:
+                return self._unchecked(chart, target, values), error.cause
+
+        return self._objects.get((chart.serial, target, _digest(values)), render)
 
     def _unchecked(self, chart: Chart, target: Target, values: Raw) -> list[Raw]:
         return manifests.read(self._helm.template(chart.path, target._replace(validate=False), values))
 
 
-def target(release: Release, validate: bool) -> Target:
-    version = re.match(r"v?(\d+\.\d+(?:\.\d+)?)", release.kube_version or "")
-    return Target(release.helm_name, release.namespace or "default", version[1] if version else "", validate)
+def of_objects(objects: list[Raw]) -> Rendering:
+    """For manifests that come from no chart."""
+    kept = [found for manifest in objects for found in manifests.kept(manifest)]
+    return _rendering(None, kept, [{} for _ in kept], (), False, "")
 
 
 def _checked(chart: Chart, target: Target) -> Target:
@@ -76,7 +102,7 @@ def _digest(values: Raw) -> bytes:
 
 
 def _rendering(
-    chart: Chart,
+    chart: Chart | None,
     objects: list[Raw],
     keys: list[dict[str, list[KeyPath]]],
     known: Collection[str],
@@ -89,12 +115,15 @@ def _rendering(
         if manifest["kind"] in (*manifests.NAME_ONLY, "PersistentVolumeClaim"):
             others.append(_resource(manifest))
         elif manifests.pod_spec(manifest) is not None or title in known or own.keys() & set(manifests.POD_FIELDS):
-            if "ENC[" in repr((manifests.fields(manifest, objects), dig(manifest, "spec", "replicas"))):
+            scheduling = repr((manifests.fields(manifest, objects), dig(manifest, "spec", "replicas")))
+            if UNKNOWN in scheduling:
+                raise InputError(f"the scheduling values of {title} use a variable that the repo does not hold")
+            if "ENC[" in scheduling:
                 raise InputError(f"the scheduling values of {title} are encrypted")
             more = {field: tuple(paths[1:]) for field, paths in own.items() if paths[1:]}
             workloads.append(Rendered(_resource(manifest), {field: paths[0] for field, paths in own.items()}, more))
-    defaults = tuple(part.defaults for part in chart.parts if part.defaults.lines)
-    return Rendering(chart.name, tuple(workloads), tuple(others), defaults, probed, schema_error)
+    defaults = tuple(part.defaults for part in chart.parts if part.defaults.lines) if chart else ()
+    return Rendering(chart.name if chart else "", tuple(workloads), tuple(others), defaults, probed, schema_error)
 
 
 def _resource(manifest: Raw) -> Resource:

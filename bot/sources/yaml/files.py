@@ -1,8 +1,6 @@
 """A tree's YAML files, parsed once for each content however many commits share it."""
 
-import contextlib
 import posixpath
-import re
 from collections.abc import Iterable
 from functools import partial
 
@@ -15,18 +13,14 @@ from bot.sources.yaml import syntax
 from bot.sources.yaml.values import part, read_document, read_values
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_WANTED = re.compile(
-    r"""\bkind["']?\s*:\s*["']?(?:Application(?:Set)?|Helm(?:Release|Repository|Chart)|(?:Git|OCI)Repository"""
-    r"|ConfigMap|StorageClass|(?:Cluster)?ExternalSecret|SealedSecret)\b|argocd\.argoproj\.io/secret-type"
-)
 
 
 class Parsed:
     """What outlives a commit."""
 
     def __init__(self) -> None:
-        self.values: Cache[Values | InputError] = Cache(20_000)
-        self.manifests: Cache[tuple[Values, ...]] = Cache(100_000)
+        self.values: Cache[Values | InputError] = Cache(50_000)
+        self.manifests: Cache[tuple[Values | InputError, ...]] = Cache(50_000)
 
 
 class Files:
@@ -50,10 +44,9 @@ class Files:
         except InputError as error:
             return InputError(error.cause, error.file, error.line)
 
-    def manifests(self, paths: Iterable[str]) -> list[Values]:
-        """The objects of the kinds that matter here. A document that cannot be read is left out."""
-        files = self.tree.files
-        keys = {p: (p, files[p]) for p in paths if p in files and is_yaml(p) and files[p].size <= syntax.MAX_BYTES}
+    def manifests(self, paths: Iterable[str]) -> list[Values | InputError]:
+        """The Kubernetes objects in these files, and the fault of each document that cannot be read."""
+        keys = {path: (path, self.tree.files.get(path)) for path in paths}
         contents = self.tree.read_many(path for path, key in keys.items() if key not in self._parsed.manifests)
         return [
             manifest
@@ -61,14 +54,18 @@ class Files:
             for manifest in self._parsed.manifests.get(key, partial(self._manifests, path, contents.get(path)))
         ]
 
-    def _manifests(self, path: str, content: bytes | None) -> tuple[Values, ...]:
-        found: list[Values] = []
-        with contextlib.suppress(InputError):
+    def _manifests(self, path: str, content: bytes | None) -> tuple[Values | InputError, ...]:
+        found: list[Values | InputError] = []
+        try:
             text = syntax.decode(path, self.tree.read(path) if content is None else content)
             for document in syntax.split(path, text):
-                if _WANTED.search(document.text) and "kind: CustomResourceDefinition" not in document.text:
-                    with contextlib.suppress(InputError):
+                try:
+                    if "\nkind: CustomResourceDefinition" not in document.text and "kind" in document.text:
                         found += _objects(read_document(path, document))
+                except InputError as error:
+                    found.append(InputError(error.cause, error.file, error.line))
+        except InputError as error:
+            found.append(InputError(error.cause, error.file, error.line))
         return tuple(found)
 
 

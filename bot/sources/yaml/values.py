@@ -45,6 +45,9 @@ def value_of(file: str, node: Node) -> Any:
 def part(whole: Values, prefix: KeyPath) -> Values:
     """The values written inline at `prefix` of a manifest, as a map or as a block of text."""
     found, depth = dig(whole.data, *prefix), len(prefix)
+    if not whole.lines:  # a program made it
+        data = read_values(whole.file, found.encode()).data if isinstance(found, str) else found
+        return Values(whole.file, data if isinstance(data, dict) else {})
     if isinstance(found, str):
         first = whole.lines.get(prefix, 1)
         try:

@@ -1,0 +1,92 @@
+"""Puts a generator's parameters into an ApplicationSet's template, in either of its two styles.
+
+Whatever cannot be worked out becomes UNKNOWN, so that nothing is rendered from a guess.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from bot.errors import InputError
+from bot.model.raw import Raw, dig, dotted, walk
+from bot.sources.helm.gotemplate import NO_VALUE, GoTemplates
+from bot.sources.install import UNKNOWN, text
+
+MAX_RETRIES = 16  # when a template fails for some rows, and those are sought
+_ACTION = re.compile(r"\{\{ *([^{}]{0,500}?) *\}\}")
+_FIELD = re.compile(r"\{\{ *((?:\.\w+)+) *\}\}")
+
+
+def normalize(name: str) -> str:
+    return re.sub(r"[^a-z0-9.-]", "-", name.lower())[:253].strip("-.")
+
+
+class Filler:
+    def __init__(self, templates: GoTemplates, go: bool) -> None:
+        self._templates, self._go, self._retries = templates, go, 0
+        self.faults: list[str] = []
+
+    def many(self, shape: Any, rows: Sequence[Raw]) -> list[Any]:
+        """The shape once for each row."""
+        found: list[str] = []
+        _mapped(shape, found.append)
+        templates = list(dict.fromkeys(found))
+        if not templates:
+            return [shape] * len(rows)
+        if not self._go:
+            flats = ({dotted(path): value for path, value in walk(row)} for row in rows)
+            return [_mapped(shape, {t: _named(t, flat) for t in templates}.__getitem__) for flat in flats]
+        # Most templates only name a field, and need no program.
+        hard = [template for template in templates if "{{" in _FIELD.sub("", template)]
+        filled = []
+        for row, outputs in zip(rows, self._evaluated(hard, rows), strict=True):
+            known = dict(zip(hard, outputs, strict=True))
+            for template in templates:
+                if row.get("metadata") == UNKNOWN and ".metadata" in template:
+                    known[template] = UNKNOWN
+                elif template not in known:
+                    known[template] = _fields(template, row)
+            filled.append(_mapped(shape, known.__getitem__))
+        return filled
+
+    def _evaluated(self, templates: list[str], rows: Sequence[Raw]) -> list[list[str]]:
+        if not templates or not rows:
+            return [[] for _ in rows]
+        dots = [
+            row | {"metadata": {"labels": {}, "annotations": {}}} if row.get("metadata") == UNKNOWN else row
+            for row in rows
+        ]
+        try:
+            return [[cell.replace(NO_VALUE, UNKNOWN) for cell in row] for row in self._templates.table(templates, dots)]
+        except InputError as error:
+            self._retries += 1
+            if len(rows) > 1 and self._retries < MAX_RETRIES and " fails at " in error.cause:
+                half = len(rows) // 2
+                return self._evaluated(templates, rows[:half]) + self._evaluated(templates, rows[half:])
+            self.faults += [] if error.cause in self.faults else [error.cause]
+            return [[UNKNOWN] * len(templates) for _ in rows]
+
+
+def _mapped(value: Any, fill: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {_mapped(key, fill): _mapped(item, fill) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, fill) for item in value]
+    return fill(value) if isinstance(value, str) and "{{" in value else value
+
+
+def _named(template: str, flat: Raw) -> str:
+    def action(found: re.Match[str]) -> str:
+        if found[1] in flat:
+            return text(flat[found[1]])
+        return UNKNOWN if re.fullmatch(r"\w[\w./\[\]-]*", found[1]) else found[0]  # the rest may be for Helm's tpl
+
+    return _ACTION.sub(action, template)
+
+
+def _fields(template: str, row: Raw) -> str:
+    def action(found: re.Match[str]) -> str:
+        value = dig(row, *found[1].split(".")[1:])
+        return UNKNOWN if value is None or isinstance(value, dict | list) else text(value)
+
+    return _FIELD.sub(action, template)

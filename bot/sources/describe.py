@@ -1,0 +1,151 @@
+"""What the repo says about a release, as the diagnosis takes it."""
+
+import posixpath
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from bot.errors import InputError
+from bot.model.raw import Raw, dig, walk
+from bot.model.release import Neighbour, Release, Rendering, Values
+from bot.sources import render, supplies
+from bot.sources.discovery.inventory import Found, Inventory
+from bot.sources.helm import renderer
+from bot.sources.install import Install, ValuesFile, Where, text
+from bot.sources.kustomize import build
+from bot.sources.view import View
+from bot.sources.yaml.values import inline_prefix, part
+
+NO_LINE = 0  # of a key that a program wrote; only an experiment can tell where it came from
+
+
+def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[[Found], Values | None]) -> Release:
+    install, here = found.install, view.at(Where(found.install.where.repo))
+    if found.own_file:
+        here.values(found.own_file)  # a fault in the release's own file is the answer
+    install = with_own_layer(inventory, found)
+    file = own_file(inventory, found)
+    read, problem = render.layers(view, install)
+    read = [_with_lines(layer) for layer in read if layer.data or layer.file == file]
+    if not install.folder and file not in {layer.file for layer in read}:
+        read.append(Values(file, {}))
+    merged = render.merged(read)
+    if not (problem := install.problem or problem) and not (install.chart or install.folder):
+        problem = render.NO_CHART
+    others = [other for other in inventory.releases[found.cluster].values() if other is not found]
+    namesakes = (
+        releases.get(found.name) for cluster, releases in inventory.releases.items() if cluster != found.cluster
+    )
+    twins = [twin for twin in namesakes if twin]
+    _read_ahead(view, [*others, *twins])
+    siblings = {other.name: neighbour(other) for other in others}
+    classes, secrets = (
+        folder.replace("{cluster}", found.cluster).replace("{release}", found.name)
+        for folder in (here.config.storage_classes, here.config.external_secrets)
+    )
+    return Release(
+        cluster=found.cluster,
+        name=found.name,
+        file=file,
+        layers=tuple(read),
+        merged=merged,
+        namespace=install.namespace or text(merged.get("namespace")) or None,
+        helm_name=install.helm_name,
+        deployer=install.deployer,
+        not_rendered=problem,
+        siblings=tuple(Neighbour(found.cluster, name, values) for name, values in siblings.items() if values),
+        twins=tuple(Neighbour(twin.cluster, twin.name, values) for twin in twins if (values := neighbour(twin))),
+        broken_siblings=tuple(name for name, values in siblings.items() if not values),
+        storage_classes=supplies.storage_classes(here, classes),
+        external_secrets=supplies.external_secrets(here, secrets),
+        unread=tuple(dict.fromkeys(install.unread)),
+        pinned=install.pinned,
+    )
+
+
+def own_file(inventory: Inventory, found: Found) -> str:
+    """The narrowest layer: the one that feeds the fewest clusters and releases, and of those the strongest."""
+    install = found.install
+    if found.own_file:
+        return found.own_file
+    plain = [layer.path for layer in install.layers if isinstance(layer, ValuesFile) and not layer.in_chart]
+    defaults = [file for file in install.files[:1] if install.chart and posixpath.basename(file) == "values.yaml"]
+    files = install.files if install.folder else [*defaults, *(install.changed_by or [install.file]), *plain]
+
+    def width(file: str) -> tuple[int, int]:
+        users = inventory.users.get(file, [found])
+        return len({user.cluster for user in users}), len(users)
+
+    return min(reversed(files), key=width, default=install.file)
+
+
+def with_own_layer(inventory: Inventory, found: Found, install: Install | None = None) -> Install:
+    """A chart that only this release uses may keep the release's values in its own values.yaml."""
+    install, file = install or found.install, own_file(inventory, found)
+    chart = install.chart
+    if chart is None or chart.path is None or file != posixpath.join(chart.path, "values.yaml"):
+        return install
+    own = ValuesFile(file, chart.where)
+    return install if own in install.layers else replace(install, layers=[own, *install.layers])
+
+
+def _with_lines(layer: Values) -> Values:
+    return layer if layer.lines else replace(layer, lines={path: NO_LINE for path, _ in walk(layer.data)})
+
+
+def _plain_layers(found: Found) -> list[ValuesFile | Values]:
+    """Those that can be read with no program."""
+    if found.own_file:
+        return [ValuesFile(found.own_file, Where(found.install.where.repo))]
+    chart = found.install.chart
+    defaults = posixpath.join(chart.path, "values.yaml") if chart and chart.path is not None else None
+    files = (layer for layer in found.install.layers if isinstance(layer, ValuesFile | Values))
+    return [f for f in files if isinstance(f, Values) or not (f.in_chart or f.context or f.path == defaults)]
+
+
+def _read_ahead(view: View, releases: list[Found]) -> None:
+    """One run of git for all of them."""
+    files = [layer for found in releases for layer in _plain_layers(found) if isinstance(layer, ValuesFile)]
+    for where in {file.where for file in files}:
+        view.at(where).many_values(file.path for file in files if file.where == where)
+
+
+def neighbour(view: View, found: Found) -> Values | None:
+    """Another release's values, for comparison. None when they cannot be read."""
+    try:
+        read = [own if isinstance(own, Values) else view.at(own.where).values(own.path) for own in _plain_layers(found)]
+    except InputError:
+        return None
+    read = [part(own, prefix) if (prefix := inline_prefix(own.data)) else own for own in read]
+    if len(read) == 1 and read[0].lines:
+        return read[0]
+    return _with_lines(Values(read[-1].file if read else found.install.file, render.merged(read)))
+
+
+def rendering(view: View, install: Install, kube_version: str, known: Rendering | None = None) -> Rendering:
+    """Raises InputError. `known` is an earlier render, after which the chart's keys need not be learnt again."""
+    if install.folder or install.problem or not install.chart:
+        objects = [_in_namespace(own.values.data, install) for own in render.declared(view, install, kube_version)]
+        return renderer.of_objects(objects)
+    read, problem = render.layers(view, install)
+    if problem:
+        raise InputError(problem)
+    values, patches = render.merged(read), install.post_patches
+    job = renderer.Job(
+        render.chart(view, install),
+        render.target(install, values, kube_version),
+        values,
+        (repr(patches), lambda objects: build.patched(view, objects, patches)) if patches else None,
+    )
+    if known is None:
+        return view.tools.renderer.probed(job)
+    after = view.tools.renderer.plain(job, tuple(workload.manifest.title for workload in known.workloads))
+    if after.schema_error and not known.schema_error:
+        raise InputError(f"helm template failed: {after.schema_error}")
+    return after
+
+
+def _in_namespace(data: Raw, install: Install) -> Raw:
+    if dig(data, "metadata", "namespace") or not install.namespace:
+        return data
+    return {**data, "metadata": {**data["metadata"], "namespace": install.namespace}}

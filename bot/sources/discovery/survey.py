@@ -1,0 +1,157 @@
+"""Walks from every entry point of one repo, and keeps each deployment once."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+
+from bot.sources.discovery import clusters, entry_points, walk
+from bot.sources.discovery.entry_points import EntryPoint, Rank
+from bot.sources.discovery.walk import Children, Route, Unfollowed
+from bot.sources.install import UNKNOWN, Install, ValuesFile
+from bot.sources.kustomize import build
+from bot.sources.view import View
+
+MAX_DEPTH = 10  # of deployers that deploy deployers
+MAX_INSTALLS = 100_000
+WORKERS = 4
+
+
+class Reached(Struct, frozen=True):
+    install: Install
+    cluster: str  # empty when nothing names it
+    root: Install | None = None
+    route: Route = ()
+
+
+class _Walked(Struct):
+    entry: EntryPoint
+    reached: list[Reached] = []
+    unfollowed: list[Unfollowed] = []
+    used: set[str] = set()
+    applies_folders: bool = False  # by Flux Kustomizations
+
+
+def survey(view: View, known_clusters: Sequence[str]) -> tuple[list[Reached], list[Unfollowed]]:
+    walked: list[_Walked] = []
+    used: set[str] = set()
+    strays: list[EntryPoint] = []
+    has_clusters = has_releases = False
+    with ThreadPoolExecutor(WORKERS, "discovery") as pool:
+        for entry in entry_points.find(view):
+            if entry.key in used and entry.rank != Rank.FLUX_CLUSTER:
+                continue
+            if (entry.rank == Rank.STRAY_FLUX and has_clusters) or (entry.rank == Rank.BARE_CHART and has_releases):
+                strays.append(entry)
+                continue
+            walked.append(own := _walk(view, entry, known_clusters, pool))
+            used |= own.used if entry.rank != Rank.CHART else own.used - {entry.key}
+            has_releases |= bool(own.reached)
+            has_clusters |= own.applies_folders and entry.rank != Rank.STRAY_FLUX
+    walked = _outermost(walked)
+    if any(own.applies_folders for own in walked):  # then a HelmRelease that none of them applies is not deployed
+        strays += [own.entry for own in walked if own.entry.rank == Rank.STRAY_FLUX and not own.applies_folders]
+        walked = [own for own in walked if own.entry.rank != Rank.STRAY_FLUX or own.applies_folders]
+    unfollowed = [left for own in walked for left in own.unfollowed]
+    unfollowed += [Unfollowed(e.install.file, _WHY_STRAY[e.rank]) for e in strays if e.key not in used]
+    return _once(_with_clusters([reached for own in walked for reached in own.reached])), unfollowed
+
+
+_WHY_STRAY = {
+    Rank.STRAY_FLUX: "no cluster's Flux Kustomization applies it",
+    Rank.BARE_CHART: "this chart makes deployers, but nothing in the repo installs it or gives it a cluster's values",
+}
+
+
+def _walk(view: View, entry: EntryPoint, known_clusters: Sequence[str], pool: ThreadPoolExecutor) -> _Walked:
+    found, root = _Walked(entry), entry.install
+    start = view.remember((root.step, "start"), lambda inner: walk.completed(inner, root), root)
+    level: list[tuple[Reached, frozenset[object]]] = [(Reached(start, root.cluster, root, (root.step,)), frozenset())]
+
+    def expand(parent: Reached) -> Children:
+        return walk.children(view, parent.install, parent.route, known_clusters)
+
+    while level and len(found.reached) < MAX_INSTALLS:
+        parents, level = level, []
+        runs_programs = len(parents) > 1 and not all(_is_plain(view, parent.install) for parent, _ in parents)
+        results = (pool.map if runs_programs else map)(expand, [parent for parent, _ in parents])
+        for (parent, above), children in zip(parents, results, strict=True):
+            found.unfollowed += children.unfollowed
+            found.used.update(children.used)
+            source = parent.install
+            if source.folder:
+                found.used.update(source.files)
+            elif children.installs and source.chart and source is not start:
+                found.used.add(f"{source.chart.path}/")
+            for install in children.installs:
+                cluster = _cluster(install, parent.cluster)
+                if (install.step, cluster) in above:  # it manages itself
+                    continue
+                reached = Reached(install, cluster, root, (*parent.route, install.step))
+                found.applies_folders |= install.step.kind == "Kustomization" and install.folder is not None
+                if install.listed:
+                    found.reached.append(reached)
+                elif install.problem and not install.deploys:
+                    found.unfollowed.append(Unfollowed(install.file, install.problem))
+                if install.deploys and len(reached.route) < MAX_DEPTH:
+                    level.append((reached, above | {(install.step, cluster)}))
+    return found
+
+
+def _is_plain(view: View, install: Install) -> bool:
+    return install.folder is not None and build.is_plain(view, install.folder)
+
+
+def _cluster(install: Install, inherited: str) -> str:
+    named = install.cluster and "://" not in install.cluster and UNKNOWN not in install.cluster
+    if named or not (install.cluster or (install.deploys and not inherited and install.tool == "argocd")):
+        return install.cluster or inherited
+    hints = [clusters.of_values_file(layer.path) for layer in reversed(install.layers) if isinstance(layer, ValuesFile)]
+    hints += [clusters.in_path(install.folder.path, is_folder=True)] if install.folder else []
+    if "://" in install.cluster:
+        return clusters.of_address(install.cluster, [clusters.in_path(install.file), *hints])
+    return next(filter(None, hints), "")
+
+
+def _outermost(walked: list[_Walked]) -> list[_Walked]:
+    """Without the entry points that a later one turned out to lead to."""
+    users: dict[str, list[int]] = {}
+    for index, own in enumerate(walked):
+        for key in own.used:
+            users.setdefault(key, []).append(index)
+    dropped: set[int] = set()
+    for index, own in enumerate(walked):
+        led_to = any(other != index and other not in dropped for other in users.get(own.entry.key, ()))
+        if led_to and own.entry.rank != Rank.FLUX_CLUSTER:
+            dropped.add(index)
+    return [own for index, own in enumerate(walked) if index not in dropped]
+
+
+def _with_clusters(found: list[Reached]) -> list[Reached]:
+    starts: dict[object, set[str]] = {}
+    for reached in found:
+        if not reached.cluster and reached.root:
+            starts.setdefault(_identity(reached), set()).add(reached.root.file)
+    names = {k: v for files in starts.values() if len(files) > 1 for k, v in clusters.told_apart(sorted(files)).items()}
+
+    def named(reached: Reached) -> Reached:
+        parts = reached.root.file.split("/") if reached.root and not reached.cluster else []
+        name = next(filter(None, (names.get("/".join(parts[:end])) for end in range(1, len(parts) + 1))), None)
+        return Reached(reached.install, name, reached.root, reached.route) if name else reached
+
+    return list(map(named, found)) if names else found
+
+
+def _identity(reached: Reached) -> object:
+    install = reached.install
+    deployed_at = install.step.namespace if install.tool == "flux" else install.namespace
+    return install.tool, install.manifest.get("kind"), install.name, deployed_at, install.step.source
+
+
+def _once(found: list[Reached]) -> list[Reached]:
+    first: dict[object, Reached] = {}
+    for reached in found:
+        first.setdefault(
+            (reached.cluster, _identity(reached), UNKNOWN in reached.install.name and reached.route), reached
+        )
+    return list(first.values())

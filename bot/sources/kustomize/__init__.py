@@ -1,0 +1,1 @@
+"""Kustomizations, and the kustomize program that builds them."""

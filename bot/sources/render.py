@@ -1,0 +1,101 @@
+"""What an install renders to, in a view of the repo."""
+
+import posixpath
+from collections.abc import Sequence
+
+from bot.errors import InputError
+from bot.model.raw import Raw, dig, walk
+from bot.model.release import Values
+from bot.sources.deployers import helmfile, variables
+from bot.sources.helm.charts import Chart
+from bot.sources.helm.program import Target
+from bot.sources.install import Declared, Install, Setting, ValuesFile, text, unique
+from bot.sources.kustomize import build
+from bot.sources.view import View
+from bot.sources.yaml.values import inline_prefix, merge, part, read_values, with_value
+
+NO_CHART = "no Application, HelmRelease, Chart.yaml or repo.charts entry names its chart"
+
+
+def layers(view: View, install: Install) -> tuple[list[Values], str]:
+    """The layers of values that can be read, in Helm's order, and what is wrong with the first that cannot."""
+    found: list[Values] = []
+    problem = ""
+    for layer in install.layers:
+        try:
+            if isinstance(layer, Setting):
+                found.append(_from_setting(layer, merged(found)))
+            else:
+                found.append(_from_file(view, install, layer) if isinstance(layer, ValuesFile) else layer)
+        except InputError as error:
+            problem = problem or str(error)
+    return found, problem
+
+
+def merged(found: Sequence[Values]) -> Raw:
+    return merge(layer.data for layer in found)
+
+
+def _from_file(view: View, install: Install, layer: ValuesFile) -> Values:
+    if not layer.in_chart:
+        values = helmfile.values_of(view.at(layer.where), layer.path, layer.context)
+        return part(values, prefix) if (prefix := inline_prefix(values.data)) else values
+    loaded = chart(view, install)
+    if layer.path not in loaded.files:
+        raise InputError(f"{install.title} lists the values file {layer.path}, which is not in its chart")
+    return read_values(f"chart:{loaded.name}/{layer.path}", loaded.files[layer.path])
+
+
+def _from_setting(setting: Setting, below: Raw) -> Values:
+    # Setting one item keeps the rest of the list, whereas a layer replaces a list whole.
+    listed = next((setting.path[:end] for end, step in enumerate(setting.path) if isinstance(step, int)), None)
+    data = with_value(with_value({}, listed, dig(below, *listed)) if listed else {}, setting.path, setting.value)
+    return Values(setting.file, data, {path: setting.line for path, _ in walk(data)} if setting.line else {})
+
+
+def chart(view: View, install: Install) -> Chart:
+    assert install.chart
+    view.tools.helm.require()
+    here, path = view.at(install.chart.where), install.chart.path
+    if path is None:
+        return view.tools.charts.load(here.tree, install.chart, {})
+    for folder in view.tools.charts.folders(here.tree, path):
+        here.uses_all_below(folder)
+    # When the chart's values.yaml is the first layer too, a copy in the chart would undo an edit that removes a key.
+    defaults = posixpath.join(path, "values.yaml")
+    blank = {defaults: b""} if install.layers[:1] == [ValuesFile(defaults, here.where)] else {}
+    return view.tools.charts.load(here.tree, install.chart, blank)
+
+
+def target(install: Install, values: Raw, kube_version: str) -> Target:
+    namespace = install.namespace or text(values.get("namespace")) or "default"
+    return Target(install.helm_name, namespace, kube_version, install.validates)
+
+
+def declared(view: View, install: Install, kube_version: str = "") -> list[Declared]:
+    """Raises InputError when it cannot be rendered."""
+    if install.problem:
+        raise InputError(install.problem)
+    if install.folder:
+        return [finished(install, found) for found in build.declared(view, install.folder, kube_version)]
+    read, problem = layers(view, install)
+    if problem or install.chart is None:
+        raise InputError(problem or NO_CHART)
+    values = merged(read)
+    objects, _ = view.tools.renderer.objects(chart(view, install), target(install, values, kube_version), values)
+    objects = build.patched(view, objects, install.post_patches) if install.post_patches else objects
+    file = next((layer.file for layer in reversed(read) if layer.data), install.files[-1] if install.files else "")
+    return [Declared(Values(file, data), install.files) for data in objects]
+
+
+def finished(install: Install, found: Declared) -> Declared:
+    """With what a Flux Kustomization adds to it."""
+    assert install.folder
+    folder, data = install.folder, found.values.data
+    aimed = install.file and any(build.aims_at(patch, found) for patch in folder.changes.get("patches") or ())
+    if folder.variables is not None:
+        data = variables.substituted(data, folder.variables, folder.has_all_variables)
+    changed = data is not found.values.data and data != found.values.data
+    if not (aimed or changed):
+        return found
+    return Declared(Values(found.values.file, data), unique(found.files, install.changed_by))
