@@ -111,6 +111,10 @@ class Checkout:
         """The release with the changes made in its files. Raises InputError when it cannot be rendered so."""
         if problem := self.release(release.cluster, release.name, render=False).not_rendered:
             raise InputError(problem)
+        if not all(change.document is not None or change.span for change in changes):
+            from bot.sources.experiment.values import InlineValues
+
+            changes = InlineValues(self, release).placed(changes) or changes
         found, view = self.found(release.cluster, release.name), self.view(self.edited(changes))
         install = describe.with_own_layer(self.inventory, found, found.retraced(view) if changes else None)
         known = (release.rendering or Rendering("", ())) if changes else None

@@ -1,5 +1,6 @@
 """What the repo says about a release, as the diagnosis takes it."""
 
+import itertools
 import posixpath
 from collections.abc import Callable
 
@@ -16,8 +17,6 @@ from bot.sources.kustomize import build
 from bot.sources.view import View
 from bot.sources.yaml.values import inline_prefix, part
 
-NO_LINE = 0  # of a key that a program wrote; only an experiment can tell where it came from
-
 
 def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[[Found], Values | None]) -> Release:
     install, here = found.install, view.at(Where(found.install.where.repo))
@@ -26,9 +25,11 @@ def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[
     install = with_own_layer(inventory, found)
     file = own_file(inventory, found)
     read, problem = render.layers(view, install)
-    read = [_with_lines(layer) for layer in read if layer.data or layer.file == file]
+    read = [layer for layer in read if layer.data or layer.file == file]
     if not install.folder and file not in {layer.file for layer in read}:
-        read.append(Values(file, {}))
+        made = max((index for index, layer in enumerate(read) if not layer.lines), default=len(read))
+        read[made : made + 1] = [Values(file, read[made].data if read[made:] else {})]
+    read = _with_lines(read)
     merged = render.merged(read)
     if not (problem := install.problem or problem) and not (install.chart or install.folder):
         problem = render.NO_CHART
@@ -64,18 +65,19 @@ def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[
 
 
 def own_file(inventory: Inventory, found: Found) -> str:
-    """The narrowest layer: the one that feeds the fewest clusters and releases, and of those the strongest."""
+    """The narrowest layer: the one that feeds the fewest other releases, then clusters, and of those the strongest."""
     install = found.install
     if found.own_file:
         return found.own_file
     plain = [layer.path for layer in install.layers if isinstance(layer, ValuesFile) and not layer.in_chart]
-    defaults = [file for file in install.files[:1] if install.chart and posixpath.basename(file) == "values.yaml"]
-    files = install.files if install.folder else [*defaults, *(install.changed_by or [install.file]), *plain]
 
     def width(file: str) -> tuple[int, int]:
         users = inventory.users.get(file, [found])
-        return len({user.cluster for user in users}), len(users)
+        return len({user.name for user in users}), len(users)
 
+    defaults = [file for file in install.files[:1] if install.chart and posixpath.basename(file) == "values.yaml"]
+    wrapper = [file for file in defaults if width(file)[0] == 1]
+    files = install.files if install.folder else [install.file, *wrapper, *install.changed_by, *plain]
     return min(reversed(files), key=width, default=install.file)
 
 
@@ -89,8 +91,10 @@ def with_own_layer(inventory: Inventory, found: Found, install: Install | None =
     return install if own in install.layers else replace(install, layers=[own, *install.layers])
 
 
-def _with_lines(layer: Values) -> Values:
-    return layer if layer.lines else replace(layer, lines={path: NO_LINE for path, _ in walk(layer.data)})
+def _with_lines(layers: list[Values]) -> list[Values]:
+    """Only an experiment can find the line of a key that a program wrote. Until then it has a negative one."""
+    numbers = itertools.count(-1, -1)
+    return [replace(own, lines=own.lines or {path: next(numbers) for path, _ in walk(own.data)}) for own in layers]
 
 
 def _plain_layers(found: Found) -> list[ValuesFile | Values]:
@@ -119,7 +123,9 @@ def neighbour(view: View, found: Found) -> Values | None:
     read = [part(own, prefix) if (prefix := inline_prefix(own.data)) else own for own in read]
     if len(read) == 1 and read[0].lines:
         return read[0]
-    return _with_lines(Values(read[-1].file if read else found.install.file, render.merged(read)))
+    merged = render.merged(read)
+    lines = {path: read[-1].lines.get(path, 0) for path, _ in walk(merged)}
+    return Values(read[-1].file if read else found.install.file, merged, lines)
 
 
 def rendering(view: View, install: Install, kube_version: str, known: Rendering | None = None) -> Rendering:

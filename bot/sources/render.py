@@ -72,12 +72,14 @@ def target(install: Install, values: Raw, kube_version: str) -> Target:
     return Target(install.helm_name, namespace, kube_version, install.validates)
 
 
-def declared(view: View, install: Install, kube_version: str = "") -> list[Declared]:
+def declared(view: View, install: Install, kube_version: str = "", deployers_only: bool = False) -> list[Declared]:
     """Raises InputError when it cannot be rendered."""
     if install.problem:
         raise InputError(install.problem)
     if install.folder:
-        return [finished(install, found) for found in build.declared(view, install.folder, kube_version)]
+        return [
+            finished(install, found) for found in build.declared(view, install.folder, kube_version, deployers_only)
+        ]
     read, problem = layers(view, install)
     if problem or install.chart is None:
         raise InputError(problem or NO_CHART)

@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.config.repo import RepoConfig
 from bot.sources.repo import Repo
+from tests.lab.install import tool
 
 OWN = "helm-overrides/prod/web/custom-values.yaml"
 
@@ -39,6 +40,10 @@ def commit(root: Path, files: dict[str, str | bytes], author: str = "First Autho
 def repo(root: Path, *, working_tree: bool = False, **settings: Any) -> Repo:
     defaults = {"path": str(root), "cache_dir": str(root.parent / "cache"), "helm": "no-such-helm"}
     return Repo(RepoConfig(**defaults | settings), working_tree=working_tree)
+
+
+def real_programs() -> dict[str, str]:
+    return {name: str(tool(name)) for name in ("helm", "kustomize")}
 
 
 def chart(folder: str, values: str = "", more: str = "", **templates: str) -> dict[str, str | bytes]:

@@ -4,15 +4,12 @@ import json
 import random
 
 import pytest
-from bot.sources.discovery.installs import Installs
 
 from bot.config.repo import ChartConfig
 from bot.model.raw import walk
-from bot.sources.git.tree import DiskTree
-from bot.sources.install import ChartRef
-from bot.sources.yaml.files import Files, Parsed
+from bot.sources.install import ChartRef, ValuesFile
 from bot.sources.yaml.values import read_values, with_value
-from tests.sources.repos import OWN, chart, commit, repo, write
+from tests.sources.repos import OWN, chart, commit, real_programs, repo, write
 
 BASE = {OWN: "own: 1\nlist: [{k: a}, {k: b}]", "common.yaml": "own: 0\ncommon: 1", **chart("charts/app")}
 APPLICATION = f"""
@@ -48,9 +45,11 @@ FLUX = {
     "sources.yaml": "kind: HelmRepository\nmetadata: {name: charts}\nspec: {url: 'https://charts.example.com'}",
     "helm-overrides/prod/web/kustomization.yaml": """
         resources: [../../../base]
+        generatorOptions: {disableNameSuffixHash: true}
         configMapGenerator: [{name: values, files: [values.yaml=custom-values.yaml]}]
         patches:
           - patch: |
+              apiVersion: helm.toolkit.fluxcd.io/v2
               kind: HelmRelease
               metadata: {name: web}
               spec: {values: {inline: 2}}
@@ -58,18 +57,18 @@ FLUX = {
     "helm-overrides/dev/web/custom-values.yaml": "own: dev",
     "helm-overrides/dev/web/kustomization.yaml": """
         resources: [../../../base]
+        generatorOptions: {disableNameSuffixHash: true}
         configMapGenerator: [{name: values, files: [values.yaml=custom-values.yaml]}]
         """,
 }
 
 
-def install(root, files, charts=()):
-    tree = DiskTree(str(write(root, BASE | files).resolve()))
-    return Installs(Files(tree, Parsed()), "", ["dev", "prod"], charts).find("prod", "web", OWN)
+def install(root, files, **settings):
+    return repo(write(root, BASE | files), **settings).checkout().found("prod", "web").install
 
 
-def release(root, files):
-    return repo(write(root, BASE | files)).checkout().release("prod", "web", render=False)
+def release(root, files, **settings):
+    return repo(write(root, BASE | files), **settings).checkout().release("prod", "web", render=False)
 
 
 def application_set(generator, file, name, go=False, namespace="shop"):
@@ -110,7 +109,8 @@ def test_several_sources(tmp_path):
     )
     found = install(tmp_path, {"app.yaml": APPLICATION.partition("  source:")[0] + sources})
     assert found.chart == ChartRef(repo="oci://r.example.com/c", name="app", version="1.2.3")
-    assert (found.name, found.problem, found.layers[0], found.layers[1].data) == ("prod-web", "", OWN, {"b": 1})
+    assert (found.helm_name, found.problem, found.layers[0]) == ("prod-web", "", ValuesFile(OWN))
+    assert found.layers[1].data == {"b": 1}
 
 
 @pytest.mark.parametrize(
@@ -149,26 +149,31 @@ SETS = {
 }
 
 
+@pytest.mark.lab
 @pytest.mark.parametrize("case", SETS.values(), ids=SETS)
 def test_application_sets(tmp_path, case):
     files = {"set.yaml": application_set(*case), "helm-overrides/prod/web/config.json": '{"app": {"name": "prod-web"}}'}
-    found = install(tmp_path, files)
+    found = install(tmp_path, files, **real_programs())
     assert (found.name, found.namespace, found.chart, found.problem) == ("prod-web", "shop", ChartRef("charts/app"), "")
 
 
+@pytest.mark.lab
 def test_a_cluster_label_is_known_only_from_its_secret(tmp_path):
     name = '{{ .metadata.labels.tier | default "none" }}'
     files = {"set.yaml": application_set({"clusters": {}}, "helm-overrides/{{.name}}/web", name, go=True)}
-    assert "does not hold" in install(tmp_path, files).problem
+    assert "does not hold" in install(tmp_path, files, **real_programs()).problem
     secret = "kind: Secret\nmetadata: {name: prod, labels: {argocd.argoproj.io/secret-type: cluster, tier: gold}}"
-    assert install(tmp_path, files | {"secret.yaml": secret}).name == "gold"
+    assert install(tmp_path, files | {"secret.yaml": secret}, **real_programs()).name == "gold"
 
 
+@pytest.mark.lab
 def test_flux_with_an_overlay_for_each_cluster(tmp_path):
-    assert install(tmp_path, FLUX).chart == ChartRef(repo="https://charts.example.com", name="app", version="1.x")
-    found = release(tmp_path, FLUX)
+    assert install(tmp_path, FLUX, **real_programs()).chart == ChartRef(
+        repo="https://charts.example.com", name="app", version="1.x"
+    )
+    found = release(tmp_path, FLUX, **real_programs())
     assert (found.helm_name, found.namespace, found.unread) == ("shop-web", "shop", ("Secret keys",))
-    assert (found.merged["own"], found.merged["inline"], found.layers[-1].lines["inline",]) == (1, 2, 7)
+    assert (found.merged["own"], found.merged["inline"]) == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -189,8 +194,10 @@ def test_a_helm_release_as_the_values_file(tmp_path, source, expected):
 
 def test_a_wrapper_chart_comes_before_the_config(tmp_path):
     charts = (ChartConfig(releases="dev/*", path="no"), ChartConfig(releases="w*", path="charts/app"))
-    assert install(tmp_path, {}, charts).chart == ChartRef("charts/app")
-    assert install(tmp_path, chart("helm-overrides/prod/web"), charts).chart == ChartRef("helm-overrides/prod/web")
+    assert install(tmp_path, {}, charts=charts).chart == ChartRef("charts/app")
+    assert install(tmp_path, chart("helm-overrides/prod/web"), charts=charts).chart == ChartRef(
+        "helm-overrides/prod/web"
+    )
 
 
 def test_locate(tmp_path):

@@ -102,7 +102,9 @@ class _Reader:
                 try:
                     folder = _Kustomization(view, scope, sibling).folder()
                     if not closure.of(view, folder).inputs.isdisjoint(view.declaring(name)):
-                        found += [built for built in build.declared(view, folder) if built.name == name]
+                        found += [
+                            built for built in build.declared(view, folder, deployers_only=True) if built.name == name
+                        ]
                 except InputError:
                     continue
             return found

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.sources.discovery import clusters, entry_points, walk
 from bot.sources.discovery.entry_points import EntryPoint, Rank
@@ -151,7 +152,9 @@ def _identity(reached: Reached) -> object:
 def _once(found: list[Reached]) -> list[Reached]:
     first: dict[object, Reached] = {}
     for reached in found:
-        first.setdefault(
-            (reached.cluster, _identity(reached), UNKNOWN in reached.install.name and reached.route), reached
-        )
+        key = reached.cluster, _identity(reached), UNKNOWN in reached.install.name and reached.route
+        known, install = first.setdefault(key, reached), reached.install
+        if known is not reached and known.install.manifest.get("spec") != install.manifest.get("spec"):
+            problem = f"both {known.install.title} and {install.title} declare it, in different ways"
+            first[key] = replace(known, install=replace(known.install, problem=problem))
     return list(first.values())

@@ -1,8 +1,11 @@
 """The objects of a folder: built by kustomize, or read as they are when there is nothing to build."""
 
+import contextlib
 import posixpath
 import re
 from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
 
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, mapping
@@ -13,9 +16,11 @@ from bot.sources.install import ChartRef, Declared, Folder, strings, text, uniqu
 from bot.sources.kustomize import closure
 from bot.sources.kustomize.closure import ABOVE, Closure, Inflation
 from bot.sources.view import View
+from bot.sources.yaml.scan import DEPLOYERS, REFERRED
 from bot.sources.yaml.values import merge
 
 _ORIGIN = "config.kubernetes.io/origin"
+_NO_SCHEMA = f"{ABOVE}no-schema.json"
 
 
 def is_plain(view: View, folder: Folder) -> bool:
@@ -23,21 +28,55 @@ def is_plain(view: View, folder: Folder) -> bool:
     return folder.manifests is not None and not folder.changes and not any(map(here.is_folder, folder.manifests))
 
 
-def declared(view: View, folder: Folder, kube_version: str = "") -> list[Declared]:
+def declared(view: View, folder: Folder, kube_version: str = "", deployers_only: bool = False) -> list[Declared]:
     here = view.at(folder.where)
     if is_plain(view, folder):
         return [Declared(found, (found.file,)) for found in here.manifests(folder.manifests or (), strict=True)]
     found = closure.of(view, folder)
     if found.problem:
         raise InputError(found.problem)
+    if deployers_only:
+        with contextlib.suppress(InputError):
+            return _built(here, folder, _for_deployers(here, folder, found), kube_version)
+    return _built(here, folder, found, kube_version)
+
+
+def _for_deployers(view: View, folder: Folder, found: Closure) -> Closure:
+    """A build that is several times quicker, and is right for the deployers' own objects.
+
+    Kustomize spends most of a small build on reading the schema of the built-in kinds, which says nothing of them.
+    """
+    if any(data.keys() & {"replacements", "vars", "openapi", "transformers"} for data in found.kustomizations.values()):
+        return found
+    kinds = {copy: view.facts(path).kinds for copy, path in found.copies.items()}
+    unneeded = {copy for copy, own in kinds.items() if own and own.isdisjoint(DEPLOYERS | REFERRED)}
+    kustomizations, copies = {}, dict(found.copies)
+    for place, data in found.kustomizations.items():
+        kustomizations[place] = kept = dict(data)
+        for field in data.keys() & {"resources", "patchesStrategicMerge", "patches"}:
+            entries = [
+                (entry, entry if isinstance(entry, str) else "" if "target" in entry else text(entry.get("path")))
+                for entry in data[field]
+            ]
+            kept[field] = [entry for entry, name in entries if inside(place, name) not in unneeded]
+    generated = {path for paths in found.generated.values() for path in paths}
+    aimed = {patch.file for patch in found.patches if patch.target}
+    copies = {copy: path for copy, path in copies.items() if copy not in unneeded or path in generated or path in aimed}
+    kustomizations[folder.path]["openapi"] = {"path": _NO_SCHEMA}
+    patches = [patch for patch in found.patches if patch.target is not None or patch.file in copies.values()]
+    return replace(found, kustomizations=kustomizations, copies=copies, patches=patches)
+
+
+def _built(here: View, folder: Folder, found: Closure, kube_version: str) -> list[Declared]:
     contents = here.read_many(found.copies.values())
     files = {copy: contents[path] if path in contents else here.read(path) for copy, path in found.copies.items()}
+    files[posixpath.join(folder.path, _NO_SCHEMA)] = b'{"definitions": {}}'
     for place, data in found.kustomizations.items():
         traced = {"buildMetadata": ["originAnnotations"]} if place == folder.path else {}
         files[posixpath.join(place, "kustomization.yaml")] = as_yaml(data | traced)
     files |= {inflation.output: _inflated(here, inflation, kube_version) for inflation in found.inflations}
     authors = _Authors(here, folder.path, found)
-    return [authors.declared(data) for data in view.tools.kustomize.build(files, folder.path)]
+    return [authors.declared(data) for data in here.tools.kustomize.build(files, folder.path)]
 
 
 def patched(view: View, objects: list[Raw], patches: list[Raw]) -> list[Raw]:

@@ -5,14 +5,14 @@ import re
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, SingleQuotedScalarString
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, SingleQuotedScalarString
 
 from bot.sources.yaml import scalars
 
 
 def block(value: Any, indent: int, dash: int) -> list[str]:
     """`dash` is how far a list's dashes stand in from its key."""
-    lines = _dump(_prepared(value), False, indent, dash).splitlines()
+    lines = _dump(_prepared(value, in_block=True), False, indent, dash).splitlines()
     return [line[dash:] for line in lines] if isinstance(value, list) else lines
 
 
@@ -26,11 +26,13 @@ def inline(value: Any, quote: str = "") -> str:
     return _dump([value], True, 2, 0).strip()[1:-1]
 
 
-def _prepared(value: Any) -> Any:
+def _prepared(value: Any, in_block: bool = False) -> Any:
     if isinstance(value, dict):
-        return {_prepared(key): _prepared(item) for key, item in value.items()}
+        return {_prepared(key): _prepared(item, in_block) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_prepared(item) for item in value]
+        return [_prepared(item, in_block) for item in value]
+    if in_block and isinstance(value, str) and re.fullmatch(r"\w[ -~]*\n(?:[ -~]+\n)+", value):
+        return LiteralScalarString(value)
     if isinstance(value, str) and not (re.fullmatch(r"\w[\w./-]*", value) and scalars.plain(value) == value):
         return DoubleQuotedScalarString(value)
     return value

@@ -43,10 +43,14 @@ def block_of(text: str, node: Node) -> Document | None:
     return Document(text[start : node.end], start, node.line + 1)
 
 
+def opened(file: str, text: str, node: Node) -> Node:
+    """The map or list that a `|` block holds, or else the node itself."""
+    inner = _parsed(file, block) if (block := block_of(text, node)) else None
+    return inner if inner and inner.kind != "scalar" else node
+
+
 def children(file: str, text: str, parent: Place) -> Iterator[Place]:
-    node = parent.node
-    if (block := block_of(text, node)) and (inner := _parsed(file, block)):
-        node = inner
+    node = opened(file, text, parent.node)
     if node.kind == "list":
         for index, item in enumerate(node.children):
             yield Place(parent.document, (*parent.path, index), item, item.line)

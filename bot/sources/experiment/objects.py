@@ -1,0 +1,163 @@
+"""A Source for any renderer: it knows only the objects that come out, and what changes them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from bot.errors import InputError
+from bot.model.fields import Field, FieldEdit
+from bot.model.objects import Resource
+from bot.model.raw import KeyPath, Raw, dig, dotted, items, walk
+from bot.model.release import FileEdit, Location, Release, Rendering
+from bot.model.source import Setting
+from bot.sources import describe
+from bot.sources.checkout import Checkout, version_of
+from bot.sources.experiment import homes
+from bot.sources.experiment.homes import NAMED_LISTS, Home
+from bot.sources.experiment.setup import solver_for
+from bot.sources.experiment.solver import Proposal, Solver, carried
+from bot.sources.helm import manifests
+from bot.sources.install import Folder, text
+from bot.sources.kustomize.closure import kustomization_in
+from bot.sources.view import File, View
+from bot.sources.yaml import places, syntax
+from bot.sources.yaml.values import with_value
+
+
+class ObjectsSource:
+    def __init__(self, checkout: Checkout, release: Release, live: Sequence[Resource]) -> None:
+        self._checkout, self._release, self._live = checkout, release, live
+        self._found = checkout.found(release.cluster, release.name)
+
+    def render(self, edits: Sequence[FileEdit] = ()) -> Sequence[Resource] | None:
+        if self._release.rendering is None:
+            return None
+        return _resources(self._checkout.render(self._release, edits) if edits else self._release.rendering)
+
+    def locate(self, field: Field, nearest: bool = False) -> Location | None:
+        path = self._path(field)
+        found = self._solver.locate(path, nearest) if self._solver and path else None
+        if found:
+            return Location(found[0][1], found[1])
+        return Location(self._release.file, None) if nearest else None
+
+    def setting(self, field: Field) -> Setting | None:
+        if not (self._solver and (path := self._path(field))):
+            return None
+        return Setting(dotted(path[1:]), dig(self._solver.output, *path) or None, self.locate(field))
+
+    def ignored(self, field: Field) -> Setting | None:
+        return None
+
+    def patch(self, edits: Sequence[FieldEdit]) -> Sequence[FileEdit] | None:
+        paths = [self._path(edit.field) for edit in edits]
+        if self._solver is None or not all(paths):
+            return None
+        return self._solver.solve({path: edit.value for path, edit in zip(paths, edits, strict=True)})
+
+    @cached_property
+    def _solver(self) -> Solver | None:
+        if self._release.rendering is None:
+            return None
+        try:
+            return solver_for(self._checkout, self._found, self._produce, self._declared, self._new_patch)
+        except InputError:
+            return None
+
+    def _produce(self, view: View) -> Raw:
+        """The objects by kind and name, with containers by name too."""
+        install = describe.with_own_layer(self._checkout.inventory, self._found, self._found.retraced(view))
+        assert self._release.rendering
+        known = replace(self._release.rendering, schema_error="markers need not suit a schema")
+        found = _resources(describe.rendering(view, install, version_of(self._release), known))
+        metadata = ({"labels": own.labels, "annotations": own.annotations} for own in found)
+        return {
+            own.title: {"metadata": meta, "spec": _by_name(own.spec)} for own, meta in zip(found, metadata, strict=True)
+        }
+
+    def _path(self, field: Field) -> KeyPath:
+        """In the output. It is empty when the release does not make the object."""
+        output = self._solver.output if self._solver else {}
+        title, path = (field.title, field.path) if field.title in output else self._in_owner(field, output)
+        found: KeyPath = (title,) if title else ()
+        for step in path:
+            names = dig(output, *found)
+            by_position = isinstance(step, int) and found[-1] in NAMED_LISTS and step < len(names or ())
+            found = (*found, [*names][int(step)] if by_position else step)
+        return found
+
+    def _in_owner(self, field: Field, output: Raw) -> tuple[str, KeyPath]:
+        """An operator copies a field of its own resource into the workload, mostly under the same key."""
+        owners = (owner for own in self._live if own.title == field.title for owner in own.owners)
+        title = next((name for owner in owners if (name := f"{owner.kind}/{owner.name}") in output), "")
+        at = next((n for n, step in enumerate(field.path) if step in (*manifests.POD_FIELDS, "resources")), None)
+        if not title or at is None:
+            return "", ()
+        paths = [path for path, _ in walk(output[title])]
+        same = [path for path in paths if path[-1] == field.path[at]]
+        beside = {(*path[:-1], field.path[at]) for path in paths if path[-1] in manifests.POD_FIELDS}
+        places = same or list(beside if field.path[at] != "resources" else ())
+        return (title, (*places[0], *field.path[at + 1 :])) if len(places) == 1 else ("", ())
+
+    def _declared(self, texts: dict[File, str], path: KeyPath) -> list[Home]:
+        kind, _, name = str(path[0]).partition("/")
+        files = [file for own in self._found.install.files for file in texts if file[1] == own]
+        return [Home(file, place, path[:1]) for file, place in homes.of_objects(texts, files, kind, name)]
+
+    def _new_patch(self, path: KeyPath, old: Any, new: Any) -> Proposal:
+        kind, _, name = str(path[0]).partition("/")
+        assert self._release.rendering
+        api_version = next(own.api_version for own in _resources(self._release.rendering) if own.title == path[0])
+        body = with_value({}, path[1:], carried(None, old, new, nulls=True))
+        return patch_in_overlay(
+            self._checkout.view(), self._found.install.folder, api_version, kind, name, _as_lists(body)
+        )
+
+
+def patch_in_overlay(view: View, folder: Folder | None, api_version: str, kind: str, name: str, body: Raw) -> Proposal:
+    """One more entry in the `patches` of the outermost kustomization."""
+    from bot.sources.yaml import emit  # its YAML writer is slow to import
+
+    file = kustomization_in(view.at(folder.where), folder.path) if folder else None
+    if folder is None or file is None:
+        return []
+    data = view.at(folder.where).values(file).data
+    own = data | folder.changes  # an overlay renames objects after its own patches
+    name = name.removeprefix(text(own.get("namePrefix"))).removesuffix(text(own.get("nameSuffix")))
+    patch = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}} | body
+    entry = {"target": {"kind": kind, "name": name}, "patch": "".join(f"{line}\n" for line in emit.block(patch, 2, 2))}
+    path = ("patches", len(items(data, "patches")))
+    return [
+        FileEdit(
+            file,
+            path,
+            entry,
+            document=_document_of(view.at(folder.where), file),
+            repo=folder.where.repo,
+            revision=folder.where.revision,
+        )
+    ]
+
+
+def _document_of(view: View, file: str) -> int:
+    return next((index for index, _ in places.roots(file, syntax.decode(file, view.read(file)))), 0)
+
+
+def _resources(rendering: Rendering) -> list[Resource]:
+    return [*(workload.manifest for workload in rendering.workloads), *rendering.others]
+
+
+def _by_name(value: Any, key: object = None) -> Any:
+    if isinstance(value, dict):
+        return {name: _by_name(item, name) for name, item in value.items()}
+    if isinstance(value, list) and key in NAMED_LISTS:
+        return {text(dig(item, "name") or dig(item, "metadata", "name")): item for item in value}
+    return value
+
+
+def _as_lists(value: Any, key: object = None) -> Any:
+    if isinstance(value, dict) and key in NAMED_LISTS:
+        return [{"name": name} | item for name, item in value.items()]
+    return {name: _as_lists(item, name) for name, item in value.items()} if isinstance(value, dict) else value

@@ -1,0 +1,265 @@
+"""Finds the line of a path of the output, and the edits of files that give the output new values there.
+
+Edits are only proposed here by resemblance. One is taken when a render with it gives the values that were asked for.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from bot.errors import InputError
+from bot.model.raw import KeyPath, dig, walk
+from bot.model.release import FileEdit
+from bot.sources.experiment import homes
+from bot.sources.experiment.homes import NAMED_LISTS, Home
+from bot.sources.experiment.tracer import Spot, Tracer
+from bot.sources.install import text
+from bot.sources.view import Edits, File
+from bot.sources.yaml import places
+from bot.sources.yaml.values import with_value
+
+MAX_RENDERS = 5
+MAX_NEIGHBOURS = 40  # values beside a missing key that are traced to learn where it would go
+Proposal = list[FileEdit]
+
+
+class Surroundings(NamedTuple):
+    """What the solver must be told of the release."""
+
+    files: Sequence[str]  # the lowest layer first
+    declared: Callable[[KeyPath], list[Home]]  # homes that need no experiment, the lowest layer first
+    new_patch: Callable[[KeyPath, Any, Any], Proposal]  # from the path, its old value and its new one
+    width: Callable[[str], int]  # how many clusters a file feeds
+    changes_others: Callable[[Proposal], bool]
+    edited: Callable[[Proposal], Edits]
+
+
+class Solver:
+    def __init__(self, tracer: Tracer, surroundings: Surroundings) -> None:
+        self._tracer, self._around, self.output = tracer, surroundings, tracer.output
+
+    def locate(self, path: KeyPath, nearest: bool = False) -> tuple[File, int] | None:
+        value = dig(self.output, *path)
+        if spots := self._tracer.spots(_scalars(path, value)):
+            inner, spot = max(spots.items(), key=lambda pair: self._strength(pair[1].file))
+            found = (
+                home for home in homes.around(self._tracer.texts[spot.file], spot, inner) if home.stands_for == path
+            )
+            return spot.file, next((home.place.line for home in found), spot.line)
+        if value is None and not nearest:
+            return None
+        reached: list[tuple[int, int, File, int]] = []
+        for home in islice(self._homes(path), 10):
+            content = self._tracer.texts[home.file]
+            rest, _ = homes.in_file(homes.value_at(home.file, content, home.place), home.path_to(path))
+            place = places.descend(home.file[1], content, home.place, rest)
+            missing = len(home.place.path) + len(rest) - len(place.path)
+            if not missing:
+                return home.file, place.line
+            reached.append((missing, len(reached), home.file, place.line))
+        return min(reached)[2:] if reached and nearest else None
+
+    def solve(self, wanted: Mapping[KeyPath, Any]) -> Proposal | None:
+        """Where the values stand now, unless that changes other releases too and a narrower layer can win."""
+        wanted = self._lifted(wanted)
+        best = self._first_that_works(wanted, lambda _: True)
+        if not best or not self._around.changes_others(best):
+            return best
+        narrower = self._first_that_works(wanted, lambda own: self._is_narrower(own, best))
+        return narrower if narrower and not self._around.changes_others(narrower) else best
+
+    def _is_narrower(self, proposal: Proposal, shared: Proposal) -> bool:
+        if any(edit.span or self._around.width(edit.file) > 1 for edit in proposal):
+            return False
+        return not (all(edit in shared for edit in proposal) and self._around.changes_others(proposal))
+
+    def _lifted(self, wanted: Mapping[KeyPath, Any]) -> dict[KeyPath, Any]:
+        """A list is replaced whole by a stronger layer, so an edit inside one is an edit of the list."""
+        lifted: dict[KeyPath, Any] = {}
+        for path, value in wanted.items():
+            end = next((end for end, step in enumerate(path) if isinstance(step, int)), len(path))
+            whole = lifted.get(path[:end], dig(self.output, *path[:end]))
+            lifted[path[:end]] = with_value(whole, path[end:], value)
+        return {path: value for path, value in lifted.items() if not _same(dig(self.output, *path), value)}
+
+    def _first_that_works(self, wanted: dict[KeyPath, Any], allowed: Callable[[Proposal], bool]) -> Proposal | None:
+        options = {path: filter(allowed, filter(None, self._proposals(path, new))) for path, new in wanted.items()}
+        chosen: dict[KeyPath, Proposal] = {}
+        failing = list(wanted)
+        for _ in range(MAX_RENDERS):
+            for path in failing:
+                if (proposal := next(options[path], None)) is None:
+                    return None
+                chosen[path] = proposal
+            edits = _together([edit for proposal in chosen.values() for edit in proposal])
+            try:
+                output = self._tracer.output_with(self._around.edited(edits))
+            except InputError:
+                continue
+            failing = [path for path, value in wanted.items() if not _same(dig(output, *path), value)]
+            if not failing and not self._side_effects(output, wanted):
+                return edits
+            failing = failing or list(wanted)
+        return None
+
+    def _side_effects(self, output: Any, wanted: dict[KeyPath, Any]) -> bool:
+        """One variable may feed a selector and its toleration, so the same change elsewhere is no side effect."""
+        expected = self.output
+        for path, value in wanted.items():
+            expected = with_value(expected, path, value)
+        meant = {(text(old), text(new)) for _, old, new in _differences(self.output, expected, ())}
+        for path, old, new in _differences(expected, output, ()):
+            derived = "annotations" in path or "labels" in path  # such as a checksum, or a label made from the value
+            if not derived and not any(was and text(old).replace(was, now) == text(new) for was, now in meant):
+                return True
+        return False
+
+    def _proposals(self, path: KeyPath, new: Any) -> Iterator[Proposal]:
+        old = dig(self.output, *path)
+        changed = {own: value for own, _, value in _differences(old, new, path)}
+        spots = self._tracer.spots(changed)
+        if len(spots) == len(changed) and all(text(value) for value in changed.values()):
+            yield self._in_own_home(path, old, new, spots) or self._in_place(spots, changed, as_text=False)
+            yield self._in_place(spots, changed, as_text=True)
+        for home in self._homes(path):
+            yield (plain := self._in_home(home, path, old, new, nulls=False))
+            if (with_nulls := self._in_home(home, path, old, new, nulls=True)) != plain:
+                yield with_nulls
+        yield self._around.new_patch(path, old, new)
+
+    def _in_own_home(self, path: KeyPath, old: Any, new: Any, spots: dict[KeyPath, Spot]) -> Proposal:
+        """When the values stand under the keys that they have in the output, the edit is given for the whole field."""
+        found = []
+        for inner, spot in spots.items():
+            around = [
+                h for h in homes.around(self._tracer.texts[spot.file], spot, inner) if len(h.stands_for) <= len(path)
+            ]
+            if not around or spot.text != text(dig(self.output, *inner)):
+                return []
+            found.append(around[-1])
+        same = len({(home.file, home.place[:2]) for home in found}) == 1 and found[0].stands_for != path
+        return self._in_home(found[0], path, old, new, nulls=False) if same else []
+
+    def _in_place(self, spots: dict[KeyPath, Spot], changed: dict[KeyPath, Any], as_text: bool) -> Proposal:
+        edits = []
+        for path, spot in spots.items():
+            before, _, after = text(dig(self.output, *path)).partition(spot.text)
+            value = text(changed[path])
+            if not (value.startswith(before) and value.endswith(after)):
+                return []
+            value = value[len(before) : len(value) - len(after)]
+            content = self._tracer.texts[spot.file]
+            nodes = homes.ancestry(content, spot)
+            if nodes and nodes[-1].node.text == spot.text and not as_text:
+                typed = value if before or after or nodes[-1].node.style else changed[path]
+                edits.append(_edit(spot.file, nodes[-1].path, typed, document=nodes[-1].document))
+            else:
+                key = nodes[-1].path if nodes else (f"line {spot.line}",)
+                edits.append(_edit(spot.file, key, value, span=(spot.start, spot.end)))
+        return edits
+
+    def _homes(self, path: KeyPath) -> Iterator[Home]:
+        """The strongest first, and those that already hold a part of the field before those that do not."""
+        seen = set()
+        for found in self._home_groups(path):
+            for home in sorted(found, key=lambda home: self._strength(home.file))[::-1]:
+                if (key := (home.file, home.place.document, (*home.place.path, *home.path_to(path)))) not in seen:
+                    seen.add(key)
+                    yield home
+
+    def _home_groups(self, path: KeyPath) -> Iterator[list[Home]]:
+        yield self._traced_homes(path, _scalars(path, dig(self.output, *path)))
+        yield self._around.declared(path)
+        for end in range(len(path) - 1, -1, -1):
+            if beside := _scalars(path[:end], dig(self.output, *path[:end])):
+                beside.sort(key=lambda own: (not self._tracer.is_usual(own), own[-1] == "name", len(own)))
+                usual = list(filter(self._tracer.is_usual, beside))
+                yield self._traced_homes(path, usual)
+                yield self._traced_homes(path, beside[:MAX_NEIGHBOURS] if end >= len(path) - 2 or not usual else [])
+
+    def _traced_homes(self, path: KeyPath, scalars: list[KeyPath]) -> list[Home]:
+        found = []
+        for inner, spot in self._tracer.spots(scalars).items():
+            around = homes.around(self._tracer.texts[spot.file], spot, inner)
+            above = [home for home in around if path[: len(home.stands_for)] == home.stands_for]
+            found += [home for home in above[-1:] if home.place.node.kind != "scalar" or home.place.node.style == "|"]
+        return found
+
+    def _in_home(self, home: Home, path: KeyPath, old: Any, new: Any, nulls: bool) -> Proposal:
+        whole = homes.value_at(home.file, self._tracer.texts[home.file], home.place)
+        named = home.path_to(path)
+        if home.below and isinstance(dig(whole, *home.below), str):  # the values are YAML in a string
+            place = places.descend(home.file[1], self._tracer.texts[home.file], home.place, home.below)
+            return self._in_home(Home(home.file, place, home.stands_for), path, old, new, nulls)
+        rest, own = homes.in_file(whole, named)
+        value = carried(own, old, new, nulls)
+        # The file may not have the container yet.
+        for end in range(1, len(named)):
+            if named[end - 1] in NAMED_LISTS and dig(whole, *rest[: end + 1]) is None:
+                item = {"name": named[end]} | with_value({}, named[end + 1 :], value)
+                rest, value = (*rest[:end], len(dig(whole, *rest[:end]) or ())), item
+                break
+        full, shown = (*home.place.path, *rest), len(rest) - len(home.below)
+        within, key = (full[:-shown], full[-shown:]) if shown > 0 else ((), full)
+        return [_edit(home.file, key, value, document=home.place.document, within=within)]
+
+    def _strength(self, file: File) -> int:
+        return self._around.files.index(file[1]) if file[1] in self._around.files else len(self._around.files)
+
+
+def carried(own: Any, old: Any, new: Any, nulls: bool) -> Any:
+    """A layer's own value with the change from `old` to `new` made in it, and the rest, such as variables, kept."""
+    if isinstance(new, dict):
+        result, old = dict(own) if isinstance(own, dict) else {}, old if isinstance(old, dict) else {}
+        for key in [key for key in old if key not in new]:
+            if key in result and not nulls:
+                del result[key]
+            else:
+                result[key] = None
+        changed = (key for key in new if key not in old or old[key] != new[key])
+        return result | {key: carried(result.get(key), old.get(key), new[key], nulls) for key in changed}
+    if isinstance(new, list) and isinstance(old, list) and isinstance(own, list) and len(own) == len(old):
+        return [own[old.index(item)] if item in old else item for item in new]
+    return new
+
+
+def _edit(file: File, path: KeyPath, value: Any, **place: Any) -> FileEdit:
+    return FileEdit(file[1], path, value, repo=file[0].repo, revision=file[0].revision, **place)
+
+
+def _together(edits: Proposal) -> Proposal:
+    """Without repeats, and with the items that are added to one list put after each other."""
+    found: Proposal = []
+    for edit in edits:
+        while edit.path and isinstance(edit.path[-1], int) and isinstance(edit.value, dict) and _taken(edit, found):
+            edit = replace(edit, path=(*edit.path[:-1], edit.path[-1] + 1))
+        found += [edit] * (edit not in found)
+    return found
+
+
+def _taken(edit: FileEdit, others: Proposal) -> bool:
+    return any(other != edit and replace(other, value=edit.value) == edit for other in others)
+
+
+def _scalars(path: KeyPath, value: Any) -> list[KeyPath]:
+    return [own for own, item in [(path, value), *walk(value, path)] if text(item) and not isinstance(item, bool)]
+
+
+def _differences(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif isinstance(new, dict) and new and not old:
+        yield from _differences({}, new, path)
+    elif (text(old) or old or None) != (text(new) or new or None):
+        yield path, old, new
+
+
+def _same(a: Any, b: Any) -> bool:
+    """A number is the same as its text, and an empty field the same as none."""
+    return not any(_differences(a, b, ()))
