@@ -14,9 +14,10 @@ HIDDEN = "[redacted]"
 LABEL_MAPS = frozenset({"labels", "podLabels", "matchLabels", "nodeSelector", "nodeLabels"})
 
 _SECRET_WORD = r"password|passwd|pwd|token|api[_-]?key|access[_-]?key|private[_-]?key|secret[_-]?key|client[_-]?secret"
+_NOT_YET_HIDDEN = r"(?!\[redacted][]})]*(?![^\s&,;\"'`]))"
 _VALUE = r"(?:\\?\"[^\"]*\"|'[^']*'|(?:\\?[\"'])?[^\s&,;\"'`]+)"  # a quoted value may have been cut short
 # These end the name of a variable or a flag: DB_PASS=, --redis-auth=.
-_SECRET_SUFFIX = r"[_.-](?:pass|auth)|passphrase|cookie|(?:encryption|signing|license|routing)[_-]?key"
+_SECRET_SUFFIX = r"(?:_|--[\w.-]{0,64})(?:pass|auth)|passphrase|cookie|(?:encryption|signing|license|routing)[_-]?key"
 _PATTERNS = [
     (re.compile(r"(?<=://)[^/\s]{1,2048}(?=@)"), HIDDEN),
     (re.compile(r"(?:(?<=http:/)|(?<=https:/))[^/\s]{1,2048}(?=@)"), HIDDEN),  # a URL that was taken for a path
@@ -40,7 +41,9 @@ _PATTERNS = [
             rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig|{_SECRET_SUFFIX})(?:=| = )"
             rf"|(?:{_SECRET_WORD}|[\"']secret|[\"']auth)\\?[\"']: ?|--(?:password|token|api-key) "
             rf"|\b(?:requirepass|masterauth) "
-            rf"|(?:password|passwd|passphrase|(?:api|secret|access|encryption)[_-]?key|client[_-]?secret): ){_VALUE}"
+            rf"|(?:password|passwd|passphrase|(?:api|secret|access|encryption)[_-]?key|client[_-]?secret): )"
+            + _NOT_YET_HIDDEN
+            + _VALUE
         ),
         rf"\1{HIDDEN}",
     ),

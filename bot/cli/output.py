@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from functools import cache
 
 import click
 import msgspec
@@ -13,7 +14,8 @@ STYLES = {"markdown.code": "cyan", "markdown.block_quote": "bold", "markdown.h3"
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(redact.strings(msgspec.to_builtins(value)))))
+    clean = redact.strings(msgspec.to_builtins(value), cache(redact.text))  # `explain` repeats its texts for each node
+    click.echo(msgspec.json.format(msgspec.json.encode(clean)))
 
 
 def print_markdown(text: str) -> None:

@@ -23,6 +23,12 @@ from bot import redact
         "aws_secret_access_key: s3cr3tvalue",
         "password = s3cr3tvalue",
         "--password s3cr3tvalue",
+        'password="s3cr3tval…',
+        "DB_PASS=s3cr3tvalue",
+        "--redis-auth=s3cr3tvalue",
+        "requirepass s3cr3tvalue",
+        "passphrase: s3cr3tvalue",
+        "https://discord.com/api/webhooks/12/s3cr3tvalue",
         "vault token hvs.s3cr3tvalue123456",
         "Env:[]EnvVar{EnvVar{Name:DB,Value:one, s3cr3tvalue,ValueFrom:nil,},}",
         '"env":[{"name":"DB","value":"a \\" s3cr3tvalue"}]',
@@ -30,7 +36,9 @@ from bot import redact
     ],
 )
 def test_secrets_are_redacted(text):
-    assert "s3cr3t" not in redact.text(text)
+    once = redact.text(text)
+    assert "s3cr3t" not in once
+    assert redact.text(f"`{once}` and so on") == f"`{once}` and so on"  # each way out redacts again
 
 
 @pytest.mark.parametrize(
@@ -39,6 +47,7 @@ def test_secrets_are_redacted(text):
         'secret "keycloak-creds" not found',
         "write /var/lib/kubelet/pods/token: no space left on device",
         "app@sha256:ab12",
+        "dedicated=bypass:NoSchedule, compass=north",
         "https://registry.example:5000/v2/app@v1",
         "docker://registry.example/app:1.2@sha256:ab12",
         "authorization failed: no basic auth credentials",

@@ -3,8 +3,12 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from tests.serve import recorded
 from tests.serve.recorded import CENTRAL, GRAFANA, SUPPLY
+
+pytestmark = pytest.mark.timeout(300)
 
 
 async def answer(slack, text, **how):
