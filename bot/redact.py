@@ -6,6 +6,7 @@ Redacting twice gives the same text as redacting once.
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from bot.model.raw import Raw, dotted, walk
@@ -18,47 +19,47 @@ _NOT_YET_HIDDEN = r"(?!\[redacted][]})]*(?![^\s&,;\"'`]))"
 _VALUE = r"(?:\\?\"[^\"]*\"|'[^']*'|(?:\\?[\"'])?[^\s&,;\"'`]+)"  # a quoted value may have been cut short
 # These end the name of a variable or a flag: DB_PASS=, --redis-auth=.
 _SECRET_SUFFIX = r"(?:_|--[\w.-]{0,64})(?:pass|auth)|passphrase|cookie|(?:encryption|signing|license|routing)[_-]?key"
-_PATTERNS = [
-    (re.compile(r"(?<=://)[^/\s]{1,2048}(?=@)"), HIDDEN),
-    (re.compile(r"(?:(?<=http:/)|(?<=https:/))[^/\s]{1,2048}(?=@)"), HIDDEN),  # a URL that was taken for a path
+# Each rule is its clues, a pattern and a replacement. The pattern is tried only if the lower-case text has a clue.
+_RULES = [
+    (["@"], r"(?<=://)[^/\s]{1,2048}(?=@)", HIDDEN),
+    (["@"], r"(?:(?<=http:/)|(?<=https:/))[^/\s]{1,2048}(?=@)", HIDDEN),  # a URL that was taken for a path
     # A password may hold a slash. A port does not go on to an `@`, but for an image's digest.
-    (re.compile(r"(?<=://)[^/\s:@]{0,256}:(?!\d{1,5}/)[^\s@]{1,2048}(?=@(?!sha\d))"), HIDDEN),
-    (re.compile(r"(?<=:)[^\s:@]{1,256}(?=@(?:tcp|unix)\()"), HIDDEN),
-    (re.compile(r"(?i)(authorization\\?[\"']?[:=] ?\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{4,}"), rf"\1{HIDDEN}"),
+    (["@"], r"(?<=://)[^/\s:@]{0,256}:(?!\d{1,5}/)[^\s@]{1,2048}(?=@(?!sha\d))", HIDDEN),
+    (["@"], r"(?<=:)[^\s:@]{1,256}(?=@(?:tcp|unix)\()", HIDDEN),
+    (["auth"], r"(?i)(authorization\\?[\"']?[:=] ?\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]{4,}", rf"\1{HIDDEN}"),
     # An admission error may quote a container, as Go or as JSON, with its env values.
     (
-        re.compile(r"(EnvVar\{Name: ?[^,]{1,256}, ?Value: ?+)(?!\[redacted]).*?(?=, ?ValueFrom|\Z)", re.S),
+        ["envvar"],
+        r"(?s)(EnvVar\{Name: ?[^,]{1,256}, ?Value: ?+)(?!\[redacted]).*?(?=, ?ValueFrom|\Z)",
         rf"\1{HIDDEN}",
     ),
+    (['"value'], r'(?s)(\\?"name\\?": ?\\?"[^"]{1,256}", ?\\?"value\\?": ?)(\\?").*?(?:(?<!\\)\2|\Z)', rf"\1{HIDDEN}"),
+    (["-----"], r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,30}KEY-----|\Z)", HIDDEN),
+    (["bearer", "basic"], r"\b(Bearer|Basic) (?=[\w.~+/=-]{0,64}[0-9A-Z=_])[\w.~+/=-]{8,}", rf"\1 {HIDDEN}"),
     (
-        re.compile(r'(\\?"name\\?": ?\\?"[^"]{1,256}", ?\\?"value\\?": ?)(\\?").*?(?:(?<!\\)\2|\Z)', re.S),
+        ["pass", "pwd", "token", "key", "secret", "sig", "credential", "auth", "cookie"],
+        rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig|{_SECRET_SUFFIX})(?:=| = )"
+        rf"|(?:{_SECRET_WORD}|[\"']secret|[\"']auth)\\?[\"']: ?|--(?:password|token|api-key) "
+        rf"|\b(?:requirepass|masterauth) "
+        rf"|(?:password|passwd|passphrase|(?:api|secret|access|encryption)[_-]?key|client[_-]?secret): )"
+        rf"{_NOT_YET_HIDDEN}{_VALUE}",
         rf"\1{HIDDEN}",
     ),
-    (re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,30}KEY-----|\Z)", re.S), HIDDEN),
-    (re.compile(r"\b(Bearer|Basic) (?=[\w.~+/=-]{0,64}[0-9A-Z=_])[\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),
+    (["token: "], r"(?i)(token: )(?=[\w.~+/=-]{0,64}\d)[\w.~+/=-]{8,}", rf"\1{HIDDEN}"),
     (
-        re.compile(
-            rf"(?i)((?:{_SECRET_WORD}|secret|signature|credential|accountkey|\bsig|{_SECRET_SUFFIX})(?:=| = )"
-            rf"|(?:{_SECRET_WORD}|[\"']secret|[\"']auth)\\?[\"']: ?|--(?:password|token|api-key) "
-            rf"|\b(?:requirepass|masterauth) "
-            rf"|(?:password|passwd|passphrase|(?:api|secret|access|encryption)[_-]?key|client[_-]?secret): )"
-            + _NOT_YET_HIDDEN
-            + _VALUE
-        ),
-        rf"\1{HIDDEN}",
-    ),
-    (re.compile(r"(?i)(token: )(?=[\w.~+/=-]{0,64}\d)[\w.~+/=-]{8,}"), rf"\1{HIDDEN}"),
-    (
-        re.compile(
-            r"\b(?:xox[a-z]-[\w-]{8,}|xapp-[\w-]{8,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hv[sb]\.[\w-]{12,}"
-            r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
-        ),
+        [""],
+        r"\b(?:xox[a-z]-[\w-]{8,}|xapp-[\w-]{8,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hv[sb]\.[\w-]{12,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
         HIDDEN,
     ),
-    (re.compile(r"(?<=hooks\.slack\.com/)[\w/-]+"), HIDDEN),
-    (re.compile(r"(discord(?:app)?\.com/api/webhooks/|\.webhook\.office\.com/)[\w/@-]+"), rf"\1{HIDDEN}"),
-    (re.compile(r"ENC\[[A-Z0-9_]+,[^\]]*\]"), "[encrypted]"),
+    (
+        ["hook"],
+        r"(hooks\.slack\.com/|discord(?:app)?\.com/api/webhooks/|\.webhook\.office\.com/)[\w/@-]+",
+        rf"\1{HIDDEN}",
+    ),
+    (["enc["], r"ENC\[[A-Z0-9_]+,[^\]]*\]", "[encrypted]"),
 ]
+_PATTERNS = [(clues, re.compile(pattern), replacement) for clues, pattern, replacement in _RULES]
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|credentials?)$")
 # In a values file, `secret` and `dsn` hold the thing itself, where a Kubernetes object would only name it.
 _SECRET_VALUES_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|secret|license[_-]?key|credentials?|dsn)$")
@@ -89,8 +90,15 @@ def strings(value: Any, clean: Callable[[str], str] | None = None) -> Any:
 def text(value: str) -> str:
     for secret in _own_secrets:
         value = value.replace(secret, HIDDEN)
-    for pattern, replacement in _PATTERNS:
-        value = pattern.sub(replacement, value)
+    return _by_pattern(value)
+
+
+@lru_cache(256)  # a message goes to Slack and then to its row
+def _by_pattern(value: str) -> str:
+    lowered = value.lower()
+    for clues, pattern, replacement in _PATTERNS:
+        if any(map(lowered.__contains__, clues)):
+            value = pattern.sub(replacement, value)
     return value
 
 

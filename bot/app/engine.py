@@ -44,6 +44,7 @@ class _Known(Struct, frozen=True):
     checkout: Checkout | None
     catalogue: Catalogue
     problem: str | None  # why there is no checkout of a configured repo
+    is_complete: bool  # no further cluster will turn up in this commit
 
 
 class Engine:
@@ -108,7 +109,14 @@ class Engine:
         if cluster in self.config.clusters:
             return False
         known = await self._known()
-        return cluster not in known.catalogue.releases and not known.problem
+        return cluster not in known.catalogue.releases and known.is_complete
+
+    async def touched_since(self, older: Checkout | None) -> tuple[Checkout | None, list[tuple[str, str]]]:
+        """The present checkout, and the cluster and name of each release that has changed in it since `older`."""
+        newer = await self.checkout()
+        if newer is None or older is None or newer is older:
+            return newer or older, []
+        return newer, await self._background.run(lambda: newer.locate(*newer.files_changed_since(older)))
 
     async def repo_state(self) -> RepoState | None:
         checkout = await self.checkout()
@@ -203,28 +211,31 @@ class Engine:
         return replace(found, snapshot=await source.with_events(found.snapshot, found.namespaces))
 
     async def _known(self, visible: Visible = None) -> _Known:
-        checkout, releases, problem = await self._light.in_thread(self._open)
-        self.repo_problem = problem
-        self.clusters.know(releases)
-        if visible:
-            releases = {cluster: its for cluster, its in releases.items() if visible(cluster)}
-        sections = {name: section for name, section in self.config.clusters.items() if name in releases}
-        aliases = {alias: name for name, section in sections.items() for alias in section.aliases}
-        return _Known(checkout, Catalogue(releases, aliases), problem)
+        known = await self._light.in_thread(self._open)
+        self.repo_problem = known.problem
+        self.clusters.know(known.catalogue.releases)
+        if visible is None:
+            return known
+        releases = {cluster: its for cluster, its in known.catalogue.releases.items() if visible(cluster)}
+        aliases = {alias: cluster for alias, cluster in known.catalogue.aliases.items() if cluster in releases}
+        return replace(known, catalogue=Catalogue(releases, aliases))
 
-    def _open(self) -> tuple[Checkout | None, dict[str, tuple[str, ...]], str | None]:
-        clusters: dict[str, tuple[str, ...]] = dict.fromkeys(self.config.clusters, ())
+    def _open(self) -> _Known:
+        clusters = self.config.clusters
+        aliases = {alias: name for name, section in clusters.items() for alias in section.aliases}
+        bare = Catalogue(dict.fromkeys(clusters, ()), aliases)
         if self.repo is None:
-            return None, clusters, None
+            return _Known(None, bare, None, True)
         if self._refresher and not self._fetched.is_set():
-            return None, clusters, "its first fetch has not ended"
+            return _Known(None, bare, "its first fetch has not ended", False)
         try:
             checkout = self.repo.checkout()
-            return checkout, clusters | dict(checkout.releases()), None
+            is_complete = not checkout.busy
+            return _Known(checkout, Catalogue({**bare.releases, **checkout.releases()}, aliases), None, is_complete)
         except InputError as error:
             if not self.watch:
                 raise
-            return None, clusters, str(error)
+            return _Known(None, bare, str(error), False)
 
     async def _refresh(self) -> None:
         if self.repo:

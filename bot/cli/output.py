@@ -3,7 +3,6 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from functools import cache
 
 import click
 import msgspec
@@ -14,7 +13,7 @@ STYLES = {"markdown.code": "cyan", "markdown.block_quote": "bold", "markdown.h3"
 
 
 def print_json(value: object) -> None:
-    clean = redact.strings(msgspec.to_builtins(value), cache(redact.text))  # `explain` repeats its texts for each node
+    clean = redact.strings(msgspec.to_builtins(value))
     click.echo(msgspec.json.format(msgspec.json.encode(clean)))
 
 

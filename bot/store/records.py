@@ -60,7 +60,7 @@ class Scope(Struct, frozen=True):
     """What can change the answer to a question."""
 
     workloads: Workloads = ()  # none, for a question about the whole cluster
-    files: tuple[str, ...] = ()  # of the repo
+    release: str | None = None  # in the repo
 
 
 class Progress(Struct, frozen=True):

@@ -92,7 +92,7 @@ CREATE TABLE recoveries (
 	scope TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "recoveries" VALUES('e','supply',2.0,902.0,NULL,'{"troubled":[["cache","StatefulSet/redis"]],"scope":{"workloads":[["cache","StatefulSet/redis"]],"files":["helm-overrides/supply/redis/custom-values.yaml"]},"ready_since":null,"seen_at":2.0,"severity":"error"}',NULL,'{"workloads":[["cache","StatefulSet/redis"]],"files":["helm-overrides/supply/redis/custom-values.yaml"]}');
+INSERT INTO "recoveries" VALUES('e','supply',2.0,902.0,NULL,'{"troubled":[["cache","StatefulSet/redis"]],"scope":{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"},"ready_since":null,"seen_at":2.0,"severity":"error"}',NULL,'{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"}');
 CREATE TABLE threads (
 	channel TEXT NOT NULL, 
 	thread TEXT NOT NULL, 
@@ -112,7 +112,7 @@ CREATE TABLE watches (
 	thread TEXT NOT NULL, woken BOOLEAN, scope TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "watches" VALUES('C1:1.1:supply:redis','supply',1.0,902.0,NULL,'{"key":"k","channel":"C1","thread":"1.1","user":"U1","question":{"question":"pending","release":"redis","cluster":"supply","namespace":null,"pod":null,"claim":null,"symptom":null,"typed_release":null,"typed_cluster":null,"release_candidates":[],"cluster_candidates":[],"readings":[],"cluster_only":false,"pool":null},"expires_at":9000,"seen":[["taint"]],"first_report":{"ts":"1.2","text":"redis is Pending","blocks":[{"type":"section","text":{"type":"mrkdwn","text":"redis is Pending"}}]},"progress":{"troubled":[["cache","StatefulSet/redis"]],"scope":{"workloads":[["cache","StatefulSet/redis"]],"files":["helm-overrides/supply/redis/custom-values.yaml"]},"ready_since":null,"seen_at":2.0,"severity":"error"}}','C1','1.1',NULL,'{"workloads":[["cache","StatefulSet/redis"]],"files":["helm-overrides/supply/redis/custom-values.yaml"]}');
+INSERT INTO "watches" VALUES('C1:1.1:supply:redis','supply',1.0,902.0,NULL,'{"key":"k","channel":"C1","thread":"1.1","user":"U1","question":{"question":"pending","release":"redis","cluster":"supply","namespace":null,"pod":null,"claim":null,"symptom":null,"typed_release":null,"typed_cluster":null,"release_candidates":[],"cluster_candidates":[],"readings":[],"cluster_only":false,"pool":null},"expires_at":9000,"seen":[["taint"]],"first_report":{"ts":"1.2","text":"redis is Pending","blocks":[{"type":"section","text":{"type":"mrkdwn","text":"redis is Pending"}}]},"progress":{"troubled":[["cache","StatefulSet/redis"]],"scope":{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"},"ready_since":null,"seen_at":2.0,"severity":"error"}}','C1','1.1',NULL,'{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"}');
 CREATE INDEX ix_questions_due_at ON questions (due_at);
 CREATE INDEX ix_questions_thread ON questions (channel, thread);
 CREATE INDEX ix_watches_due_at ON watches (due_at);
@@ -120,6 +120,6 @@ CREATE INDEX ix_escalations_due_at ON escalations (due_at);
 CREATE INDEX ix_escalations_incident ON escalations (incident);
 CREATE INDEX ix_audit_actor ON audit (actor, at);
 CREATE INDEX ix_recoveries_due_at ON recoveries (due_at);
-CREATE INDEX ix_deliveries_due_at ON deliveries (due_at);
 CREATE INDEX ix_deliveries_escalation ON deliveries (escalation);
+CREATE INDEX ix_deliveries_due_at ON deliveries (due_at);
 COMMIT;

@@ -81,9 +81,7 @@ def _key(row: WorkloadRow) -> tuple[str, str]:
 
 def _scope(report: Report, troubled: Workloads, is_whole_cluster: bool) -> Scope:
     workloads = tuple(dict.fromkeys([*troubled, *map(_key, report.workloads)]))
-    places = [report.values_file, *(cause.source for cause in report.causes)]
-    files = tuple(dict.fromkeys(place.file for place in places if place))
-    return Scope(() if is_whole_cluster else workloads, files)
+    return Scope() if is_whole_cluster else Scope(workloads, report.release)
 
 
 async def _is_ready(runtime: Runtime, asker: Asker, question: Question, seen: Observation, troubled: Workloads) -> bool:

@@ -1,9 +1,10 @@
-"""Wakes the watches and recovery checks that a change may concern. While nothing changes, it reads nothing.
+"""Wakes the watches and recovery checks that a change may concern. While nothing changes, it reads no cluster.
 
 The rows hold their own scope, so every replica that serves a cluster wakes them, whichever one checked them last.
 """
 
 import asyncio
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from functools import partial
 
 from bot.app.runtime import Runtime
 from bot.cluster.changes import WHOLE_CLUSTER, Key
+from bot.errors import InputError
 from bot.store import watches
 from bot.store.database import StoreError
 from bot.store.records import Scope
@@ -28,10 +30,11 @@ class Changed:
     def __init__(self) -> None:
         self.everything = False
         self.anywhere = False  # something has, and it is time to look at the cluster as a whole
+        self.releases: set[str] = set()  # that a commit has touched
         self.in_namespace: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
 
     def touch(self, scope: Scope) -> bool:
-        if self.everything or (self.anywhere and not scope.workloads):
+        if self.everything or scope.release in self.releases or (self.anywhere and not scope.workloads):
             return True
         return any(self._touch(namespace, *title.split("/", 1)) for namespace, title in scope.workloads)
 
@@ -50,6 +53,7 @@ class Waker:
         self._polled = self._widened = time.monotonic()
 
     async def run(self) -> None:
+        following = asyncio.create_task(self._follow_repo())
         try:
             while True:
                 self._follow_clusters()
@@ -57,8 +61,18 @@ class Waker:
                 self._add_slower_changes()
                 await self._wake()
         finally:
+            following.cancel()
             for unsubscribe in self._subscriptions.values():
                 unsubscribe()
+
+    async def _follow_repo(self) -> None:
+        engine, checkout = self._runtime.engine, None
+        while engine.repo:
+            with contextlib.suppress(InputError):  # a broken commit is usually followed by its mend
+                checkout, touched = await engine.touched_since(checkout)
+                for cluster, release in touched:
+                    self._changed[cluster].releases.add(release)
+            await asyncio.sleep(min(engine.repo.refresh_seconds, INDIRECT_INTERVALS * self._interval))
 
     def _follow_clusters(self) -> None:
         runtime = self._runtime

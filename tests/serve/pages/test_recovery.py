@@ -1,11 +1,12 @@
 """Only positive, fresh and lasting evidence closes an escalation or a watch."""
 
 import asyncio
+import json
 
 import pytest
 
 from tests.cluster.fake_api import refusal
-from tests.serve.pages.shop import NAME, PAGERDUTY, actions, lease, node, page, pings
+from tests.serve.pages.shop import NAME, PAGERDUTY, actions, lease, node, page, pings, pod_spec
 
 pytestmark = pytest.mark.timeout(300)
 HOLD = 1
@@ -100,6 +101,12 @@ async def test_a_watch_reads_nothing_until_a_change_concerns_it(slack, serve, sh
     await shop.set("search", "ready")
     await asyncio.sleep(1.5)
     assert reads() == before
+    shop.values("search").write_text("namespace: shop\n")
+    await asyncio.sleep(1.5)
+    assert reads() == before
+
+    shop.values("cart").write_text(json.dumps({"namespace": "shop"} | pod_spec(tolerant=True)))
+    await slack.reply_with("The cause has changed")
     await shop.change("DELETED", node())
     await shop.change("ADDED", node("batch-0", "batch"))
-    await slack.reply_with("The cause has changed")
+    await slack.until(lambda: sum("The cause has changed" in post.text for post in slack.said()) >= 2)
