@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatch
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.answers import names
+from bot.answers import names, premerge, whole_cluster
+from bot.answers.release import answer as about_a_release
 from bot.config.schema import ClusterConfig, Config
-from bot.diagnosis import premerge, tree, validity, whole_cluster
-from bot.diagnosis.case import Case
+from bot.diagnosis.context import Scope, makes_pods
+from bot.inventory import membership
+from bot.inventory.kinds.base import Workload
+from bot.inventory.pools import Pools
+from bot.inventory.siblings import Siblings
 from bot.model.diagnosis import Diagnosis
+from bot.model.objects import Resource
 from bot.model.question import Catalogue, Question
 from bot.model.release import Location, Release
 from bot.model.report import Reference, Report
 from bot.model.snapshot import Snapshot
 from bot.report.compose import Setting, compose
 from bot.report.wording import wording
+from bot.scheduler import claims
 from bot.sources.checkout import Checkout
+from bot.sources.for_release import source_for
+from bot.sources.helm_values import sketch, validity
 
 
 class Investigation(Struct, frozen=True):
@@ -28,20 +35,45 @@ class Investigation(Struct, frozen=True):
     release: Release | None
     snapshot: Snapshot | None
     unreachable: str | None = None
+    workloads: tuple[Workload, ...] = ()
+    declared: tuple[Resource, ...] | None = None
     namespaces: tuple[str, ...] | None = None  # whose events matter; None for all
 
-    def answer(self) -> Report:
-        diagnose = whole_cluster.diagnose if self.question.question == "cluster" else tree.diagnose
-        return self.report(diagnose(self.case()))
+    def scope(self) -> Scope:
+        snapshot, release = self.snapshot or Snapshot(now=0), self.release
+        source = None
+        if self.checkout and release:
+            live = [workload.resource for workload in self.workloads]
+            live += [
+                claim
+                for workload in self.workloads
+                for pod in workload.pending
+                for claim in claims.claims_of(pod, snapshot)
+            ]
+            source = source_for(
+                self.checkout, release, [*sketch.sketches(release), *live] if self.declared is None else live
+            )
+        return Scope(
+            question=self.question,
+            snapshot=snapshot,
+            has_cluster=self.snapshot is not None,
+            pools=Pools(snapshot, Siblings(release.siblings if release else ())),
+            workloads=self.workloads,
+            release=release,
+            source=source,
+            declared=self.declared,
+            schedulers=self.config.clusters.get(self.question.cluster or "", ClusterConfig()).schedulers,
+        )
 
-    def case(self) -> Case:
-        render = partial(self.checkout.render, self.release) if self.checkout and self.release else None
-        schedulers = self.config.clusters.get(self.question.cluster or "", ClusterConfig()).schedulers
-        return Case(self.question, self.release, self.snapshot, render, schedulers)
+    def diagnosis(self) -> Diagnosis:
+        return (whole_cluster.answer if self.question.question == "cluster" else about_a_release)(self.scope())
+
+    def answer(self) -> Report:
+        return self.report(self.diagnosis())
 
     def report(self, diagnosis: Diagnosis, planned: bool = False) -> Report:
         checkout, release = self.checkout, self.release
-        codes = list(dict.fromkeys(cause.finding.code for cause in diagnosis.causes))
+        codes = list(dict.fromkeys(str(blame.finding.cause) for blame in diagnosis.causes))
         configured = self._configured_references()
         own = self._runbook(codes[:3])
         first = self.config.report.references[:1]
@@ -83,8 +115,33 @@ class Investigation(Struct, frozen=True):
         ]
 
 
-def _release(checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | None) -> Release:
-    return validity.checked(checkout.release(cluster, name, kube_version=(snapshot and snapshot.version) or None))
+_CLUSTER_WIDE = ("PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolume", "Namespace")
+
+
+def _open(
+    config: Config, question: Question, checkout: Checkout | None, snapshot: Snapshot | None, unreachable: str | None
+) -> Investigation:
+    """Reads and renders the release, if the repo has it, and finds its workloads on the cluster."""
+    release, declared = None, None
+    if checkout and question.release:
+        version = (snapshot and snapshot.version) or None
+        release = validity.checked(checkout.release(question.cluster or "", question.release, kube_version=version))
+        declared = source_for(checkout, release).render()
+    makers = list(filter(makes_pods, declared or ()))
+    live = membership.find(snapshot, question, release, makers) if snapshot and question.question != "cluster" else []
+    home = live[0].namespace if live else question.namespace or (release and release.namespace) or "default"
+    homed = (r if r.namespace or r.kind in _CLUSTER_WIDE else replace(r, namespace=home) for r in declared or ())
+    return Investigation(
+        config,
+        question,
+        checkout,
+        release,
+        snapshot,
+        unreachable,
+        tuple(live),
+        None if declared is None else tuple(homed),
+        None if question.question == "cluster" else tuple(sorted({workload.namespace for workload in live} or {home})),
+    )
 
 
 def investigate(
@@ -95,31 +152,23 @@ def investigate(
     snapshot: Snapshot | None,
     unreachable: str | None,
 ) -> Investigation | Report:
-    """The answer names no cluster that `catalogue` lacks."""
-    release = (
-        _release(checkout, question.cluster or "", question.release, snapshot)
-        if checkout and question.release
-        else None
-    )
-    if release:
-        release = replace(release, twins=tuple(twin for twin in release.twins if twin.cluster in catalogue.releases))
-    found = Investigation(config, question, checkout, release, snapshot, unreachable)
+    """With no repo, the answer comes from the cluster alone. It names no cluster that `catalogue` lacks."""
+    found = _open(config, question, checkout, snapshot, unreachable)
+    if found.release:
+        twins = tuple(twin for twin in found.release.twins if twin.cluster in catalogue.releases)
+        return replace(found, release=replace(found.release, twins=twins))
     if question.question == "cluster":
         return found
-    live = found.case().workloads
-    if release is None:
-        if labelled := names.by_labels(question, catalogue, live):
-            return investigate(config, labelled, catalogue, checkout, snapshot, unreachable)
-        if not (question.cluster_only and (live or snapshot is None)):
-            return names.not_found(wording(config.report.templates), question, catalogue, live, checkout is not None)
-    declared = question.namespace or (release.namespace if release else None)
-    return replace(found, namespaces=tuple(sorted({w.namespace for w in live} or {declared or "default"})))
+    if labelled := names.by_labels(question, catalogue, found.workloads):
+        return investigate(config, labelled, catalogue, checkout, snapshot, unreachable)
+    if (question.cluster_only or checkout is None) and (found.workloads or snapshot is None):
+        return found
+    return names.not_found(wording(config.report.templates), question, catalogue, found.workloads, checkout is not None)
 
 
 def check(
     config: Config, checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | None, unreachable: str | None
 ) -> Report:
     """Before a merge: would the release, as this checkout has it, schedule?"""
-    release = _release(checkout, cluster, name, snapshot)
-    found = Investigation(config, Question("pending", name, cluster), checkout, release, snapshot, unreachable)
-    return found.report(premerge.diagnose(found.case()), planned=True)
+    found = _open(config, Question("pending", name, cluster), checkout, snapshot, unreachable)
+    return found.report(premerge.answer(found.scope()), planned=True)

@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from bot.diagnosis.membership import release_marks
-from bot.diagnosis.names import nearest, resembling
-from bot.diagnosis.workloads import Workload
+from bot.inventory.kinds.base import Workload
+from bot.inventory.membership import release_marks
+from bot.inventory.names import nearest, resembling
 from bot.model.question import Catalogue, Question, Reading
 from bot.model.report import Headline, Report
 from bot.report.compose import readings
@@ -84,7 +84,9 @@ def not_found(
     elsewhere = [name for name, releases in catalogue.releases.items() if typed in releases]
     headline = Headline(
         words(
-            "headline.not_running" if question.cluster_only else "headline.not_found", release=typed, cluster=cluster
+            "headline.not_running" if question.cluster_only or not has_repo else "headline.not_found",
+            release=typed,
+            cluster=cluster,
         ),
         words("headline.not_found_why", nearest=near, elsewhere=elsewhere, repo=has_repo),
         words("headline.not_found_do", live=live),

@@ -9,12 +9,12 @@ from bot.cli.options import Flags
 from bot.cluster.sources import Clusters
 from bot.config.schema import Config
 from bot.diagnosis.blockers import describe
-from bot.diagnosis.names import nearest
 from bot.errors import InputError
+from bot.inventory.names import nearest
 from bot.model.objects import Pod
 from bot.model.snapshot import Snapshot
 from bot.report.wording import one_line, wording
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 
 
 def _cluster(name: str | None, flags: Flags) -> tuple[Config, Clusters, str]:
@@ -51,7 +51,7 @@ async def explain(name: str | None, namespace: str | None, cluster: str | None, 
         await clusters.close()
     # A pod that has a node is judged as if it were to be scheduled again.
     verdicts = {
-        pod.key: Judge(replace(pod, node=""), snapshot.changed(remove=[pod]) if pod.node else snapshot).verdicts()
+        pod.key: Filters(replace(pod, node=""), snapshot.with_pods(drop=[pod]) if pod.node else snapshot).verdicts()
         for pod in _pods(snapshot, name, namespace)
     }
     if flags.format == "json":

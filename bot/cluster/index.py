@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from bot.cluster.decode import Record, record_from
+from bot.model.node_index import NodeIndex
 from bot.model.objects import Event, Node, Pod, Resource
 from bot.model.raw import Raw
 from bot.model.snapshot import NodeInfo, Snapshot, repelled_namespaces
@@ -65,6 +66,7 @@ class Index:
         self._infos: dict[str, NodeInfo] = {}
         self._dirty: set[str] = set()
         self._sorted = True
+        self._node_index = NodeIndex()
 
     def put(self, record: Record) -> None:
         if isinstance(record, Pod):
@@ -145,15 +147,24 @@ class Index:
             await asyncio.sleep(0)
 
     def _settle(self, most: int) -> None:
-        if self._dirty:
-            self._infos = dict(self._infos)
+        if not self._dirty:
+            return
+        self._infos = dict(self._infos)
+        put, dropped = [], []
         for _ in range(min(len(self._dirty), most)):
             name = self._dirty.pop()
+            before = self._infos.get(name)
             if node := self._nodes.get(name):
-                self._sorted &= name in self._infos
+                self._sorted &= before is not None
                 self._infos[name] = NodeInfo(node).plus(self._on_node.get(name, ()))
-            else:
-                self._infos.pop(name, None)
+                if before is None or before.node is not node:
+                    put.append(node)
+            elif self._infos.pop(name, None):
+                dropped.append(name)
+        if put or dropped:
+            self._node_index = self._node_index.changed(sorted(put, key=lambda node: node.name), dropped)
+        if self._node_index.is_sparse:
+            self._node_index = NodeIndex().changed(info.node for info in self._infos.values())
 
     def snapshot(self, *, now: float, version: str, kinds: Iterable[str], unread: Mapping[str, str]) -> Snapshot:
         """Without a `version`, the commonest among the kubelets is taken."""
@@ -174,6 +185,7 @@ class Index:
             events=tuple(self._events),
             kinds=frozenset(kinds).difference(unread),
             unread=dict(unread),
+            index=self._node_index,
         )
 
 

@@ -1,1 +1,1 @@
-"""The decision tree: one file a family of causes, the remedies and the choice of layer. No I/O."""
+"""Why one workload's pods are not where they belong, in one snapshot, live or simulated. No I/O."""

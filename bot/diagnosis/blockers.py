@@ -1,94 +1,125 @@
-"""The filters' rejections, sorted into cause codes and put into short phrases."""
+"""The filters' rejections, sorted into causes and put into short phrases."""
 
 from collections import defaultdict
+from functools import cached_property
 
 from msgspec import Struct
 
-from bot.diagnosis.case import Subject
-from bot.diagnosis.pools import Pools
+from bot.diagnosis.context import Context
+from bot.inventory.pools import Pools
 from bot.model import quantity
+from bot.model.causes import Cause
 from bot.model.diagnosis import Phrase, say
+from bot.model.node_index import NodeSet
 from bot.model.objects import Node, Pod
 from bot.model.snapshot import Snapshot
-from bot.scheduler.filter import Rejection
-from bot.scheduler.inter_pod_affinity import AffinityUnmet, Repelled
-from bot.scheduler.judge import Verdicts
-from bot.scheduler.node_affinity import Unselected
-from bot.scheduler.node_name import OtherNode
-from bot.scheduler.node_ports import PortTaken
-from bot.scheduler.node_resources_fit import Insufficient, TooManyPods
-from bot.scheduler.node_unschedulable import Cordoned
-from bot.scheduler.node_volume_limits import VolumeLimit
-from bot.scheduler.pod_topology_spread import MissingTopologyKey, Skewed
-from bot.scheduler.taint_toleration import Untolerated
-from bot.scheduler.volume_binding import CannotProvision, ClaimUnusable, VolumeElsewhere
-from bot.scheduler.volume_restrictions import VolumeInUse
-from bot.scheduler.volume_zone import OtherZone
+from bot.scheduler.filters import Filters
+from bot.scheduler.plugin import Rejection
+from bot.scheduler.plugins.inter_pod_affinity import AffinityUnmet, Repelled
+from bot.scheduler.plugins.node_affinity import Unselected
+from bot.scheduler.plugins.node_name import OtherNode
+from bot.scheduler.plugins.node_ports import PortTaken
+from bot.scheduler.plugins.node_resources_fit import Insufficient, TooManyPods
+from bot.scheduler.plugins.node_unschedulable import Cordoned
+from bot.scheduler.plugins.node_volume_limits import VolumeLimit
+from bot.scheduler.plugins.pod_topology_spread import MissingTopologyKey, Skewed
+from bot.scheduler.plugins.taint_toleration import Untolerated
+from bot.scheduler.plugins.volume_binding import CannotProvision, ClaimUnusable, VolumeElsewhere
+from bot.scheduler.plugins.volume_restrictions import VolumeInUse
+from bot.scheduler.plugins.volume_zone import OtherZone
 
-_CODES: dict[type[Rejection], str] = {
-    Cordoned: "node-cordoned",
-    Unselected: "node-selector",
-    PortTaken: "host-port",
-    Insufficient: "insufficient-resources",
-    TooManyPods: "too-many-pods",
-    Skewed: "topology-spread",
-    MissingTopologyKey: "topology-spread",
-    AffinityUnmet: "pod-affinity",
-    Repelled: "pod-anti-affinity",
-    VolumeElsewhere: "volume-zone",
-    OtherZone: "volume-zone",
-    VolumeLimit: "volume-limit",
-    VolumeInUse: "volume-in-use",
+SAMPLE_NODES = 30  # whose own rejections are read for names and figures
+_CAUSES: dict[type[Rejection], Cause] = {
+    Cordoned: Cause.NODE_CORDONED,
+    PortTaken: Cause.HOST_PORT,
+    Insufficient: Cause.INSUFFICIENT_RESOURCES,
+    TooManyPods: Cause.TOO_MANY_PODS,
+    Skewed: Cause.TOPOLOGY_SPREAD,
+    MissingTopologyKey: Cause.TOPOLOGY_SPREAD,
+    AffinityUnmet: Cause.POD_AFFINITY,
+    Repelled: Cause.POD_ANTI_AFFINITY,
+    VolumeElsewhere: Cause.VOLUME_ZONE,
+    OtherZone: Cause.VOLUME_ZONE,
+    VolumeLimit: Cause.VOLUME_LIMIT,
+    VolumeInUse: Cause.VOLUME_IN_USE,
 }
-_UNPROVISIONABLE = {"no-volume": "no-matching-volume", "topology": "volume-zone", "capacity": "provisioning-failed"}
+_UNPROVISIONABLE = {
+    "no-volume": Cause.NO_MATCHING_VOLUME,
+    "topology": Cause.VOLUME_ZONE,
+    "capacity": Cause.STORAGE_CAPACITY,
+}
 
 
-def code_of(rejection: Rejection, node: Node, pools: Pools) -> str:
-    """Empty for what is wrong with a claim itself: the storage chain reports that once, not for each node."""
+def cause_of(rejection: Rejection, node: Node, pools: Pools) -> Cause | None:
+    """None for what is wrong with a claim or the selector: that is reported once, and not for each node."""
     if isinstance(rejection, Untolerated):
-        code = pools.code_of(rejection.taint)
-        booting = code == "node-not-ready" and any(pools.code_of(taint) == "startup-taint" for taint in node.taints)
-        return "startup-taint" if booting and not (node.ready and node.ready.status == "Unknown") else code
+        cause = pools.cause_of(rejection.taint)
+        booting = cause == Cause.NODE_NOT_READY and Cause.STARTUP_TAINT in map(pools.cause_of, node.taints)
+        return Cause.STARTUP_TAINT if booting and not (node.ready and node.ready.status == "Unknown") else cause
     if isinstance(rejection, CannotProvision):
-        return _UNPROVISIONABLE.get(rejection.why, "")
-    return _CODES.get(type(rejection), "")
+        return _UNPROVISIONABLE.get(rejection.why)
+    return _CAUSES.get(type(rejection))
 
 
-class Blocked(Struct, frozen=True):
-    """The replicas that do not fit, once those that do have been placed in `snapshot`."""
+class Held(Struct, frozen=True):
+    """The nodes that one cause holds back, and its rejections on a sample of them."""
 
-    subject: Subject
+    nodes: NodeSet
+    rejections: list[Rejection]
+
+
+class Blocked(Struct, frozen=True, dict=True):
+    """The replicas that do not fit on `nodes`, once those that do have been placed in `snapshot`."""
+
+    context: Context
     pods: tuple[Pod, ...]
     placed: int
     snapshot: Snapshot
-    nodes: list[str]
+    nodes: NodeSet
 
     @property
     def pod(self) -> Pod:
         return self.pods[0]
 
+    @cached_property
+    def filters(self) -> Filters:
+        return Filters(self.pod, self.snapshot, batch=self.pods)
+
+    @cached_property
+    def pool(self) -> str:
+        return self.context.pools.title(self.nodes)
+
     @property
     def facts(self) -> dict[str, object]:
-        return {
-            "workload": self.subject.title,
-            "pool": self.subject.pools.title(self.nodes),
-            "nodes": len(self.nodes),
-            "fit": self.placed,
-            "wanted": self.placed + len(self.pods),
-        }
+        counts = {"nodes": self.nodes.bit_count(), "fit": self.placed, "wanted": self.placed + len(self.pods)}
+        return {"workload": self.context.title, "pool": self.pool, **counts}
 
+    @cached_property
+    def held(self) -> dict[Cause, Held]:
+        """What only adds to the blockers that another node has alone is no cause."""
+        index, pools = self.snapshot.index, self.context.pools
+        nodes: dict[Cause, NodeSet] = defaultdict(int)
+        combinations = set()
+        for group in self.filters.groups(self.nodes):
+            causes = [cause for r in group.rejections if (cause := cause_of(r, index.first(group.nodes), pools))]
+            combinations.add(frozenset(causes))
+            for cause in causes:
+                nodes[cause] |= group.nodes
+        needed = {cause for own in combinations if not any(other < own for other in combinations) for cause in own}
+        return {cause: Held(held, self._sample(cause, held)) for cause, held in nodes.items() if cause in needed}
 
-def by_code(verdicts: Verdicts, snapshot: Snapshot, pools: Pools) -> dict[str, Verdicts]:
-    """The causes, with the nodes that each holds back. What only adds to another node's blockers is no cause."""
-    found: dict[str, Verdicts] = defaultdict(lambda: defaultdict(list))
-    combinations = set()
-    for name, rejections in verdicts.items():
-        codes = [code_of(rejection, snapshot.nodes[name].node, pools) for rejection in rejections]
-        combinations.add(frozenset(codes) - {""})
-        for code, rejection in zip(codes, rejections, strict=True):
-            found[code][name].append(rejection)
-    needed = {code for codes in combinations if not any(other < codes for other in combinations) for code in codes}
-    return {code: dict(nodes) for code, nodes in found.items() if code in needed}
+    def _sample(self, cause: Cause, nodes: NodeSet) -> list[Rejection]:
+        infos = [self.snapshot.nodes[name] for name in self.snapshot.index.names(nodes)[:SAMPLE_NODES]]
+        return [
+            r for info in infos for r in self.filters.check(info) if cause_of(r, info.node, self.context.pools) == cause
+        ]
+
+    def nominees(self, nodes: NodeSet) -> list[tuple[str, str]]:
+        """The pods that hold a place on these nodes after preempting, which this pod must leave free."""
+        held = (
+            pod for name, pods in self.filters.nominated.items() if self.snapshot.index.has(nodes, name) for pod in pods
+        )
+        return [(pod.key, pod.nominated) for pod in held][:3]
 
 
 def describe(rejection: Rejection, brief: bool = False) -> Phrase:

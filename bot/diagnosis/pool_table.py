@@ -4,40 +4,53 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bot.diagnosis.blockers import describe
-from bot.diagnosis.pools import Pools
-from bot.model.diagnosis import Phrase, PoolState
-from bot.scheduler.filter import Rejection
-from bot.scheduler.judge import Verdicts
+from bot.diagnosis.context import Context
+from bot.model.diagnosis import Phrase, PoolState, say
+from bot.model.node_index import NodeSet
+from bot.scheduler.filters import Group
 
 ROWS, BLOCKERS = 8, 6
 
 
-def tally(verdicts: Iterable[list[Rejection]]) -> tuple[tuple[Phrase, int], ...]:
+def _within(groups: Iterable[Group], nodes: NodeSet) -> list[Group]:
+    return [Group(group.nodes & nodes, group.rejections) for group in groups if group.nodes & nodes]
+
+
+def _fitting(groups: Iterable[Group]) -> int:
+    return sum(group.nodes.bit_count() for group in groups if not group.rejections)
+
+
+def tally(groups: Iterable[Group]) -> tuple[tuple[Phrase, int], ...]:
     counts: Counter[object] = Counter()
     phrases: dict[object, Phrase] = {}
-    for rejections in verdicts:
-        described = (describe(rejection, brief=True) for rejection in rejections)
+    for group in groups:
+        described = (describe(rejection, brief=True) for rejection in group.rejections)
         own: dict[object, Phrase] = {(phrase.key, *phrase.facts.values()): phrase for phrase in described}
         phrases.update(own)
-        counts.update(own.keys())
+        counts.update(dict.fromkeys(own, group.nodes.bit_count()))
     return tuple((phrases[key], count) for key, count in counts.most_common(BLOCKERS))
 
 
-def table(pools: Pools, verdicts: Verdicts, intended: Iterable[str]) -> tuple[PoolState, ...]:
-    own = set(intended)
-
-    def order(name: str) -> tuple[bool, int, str]:
-        nodes = pools.by_name[name]
-        return own.isdisjoint(nodes), min(len(verdicts[node]) for node in nodes), name
-
-    names = sorted(pools.by_name, key=order)
-    shown = names if len(names) <= ROWS else names[: ROWS - 1]
-    rows = []
-    for name in shown:
-        found = [verdicts[node] for node in pools.by_name[name]]
-        rows.append(PoolState(name, not own.isdisjoint(pools.by_name[name]), len(found), found.count([]), tally(found)))
-    if rest := [verdicts[node] for name in names[len(shown) :] for node in pools.by_name[name]]:
-        plugins = Counter(plugin for rejections in rest for plugin in {r.plugin for r in rejections})
-        summary = tuple((Phrase("blockers.plugin", {"plugin": p}), count) for p, count in plugins.most_common(BLOCKERS))
-        rows.append(PoolState("", False, len(rest), rest.count([]), summary, len(names) - len(shown)))
+def table(context: Context, intended: NodeSet) -> tuple[PoolState, ...]:
+    members = context.pools.by_name
+    groups = {name: _within(context.filters.everywhere, nodes) for name, nodes in members.items()}
+    order = sorted(
+        members, key=lambda name: (not members[name] & intended, min(len(g.rejections) for g in groups[name]), name)
+    )
+    shown = order if len(order) <= ROWS else order[: ROWS - 1]
+    rows = [
+        PoolState(
+            name, bool(members[name] & intended), members[name].bit_count(), _fitting(groups[name]), tally(groups[name])
+        )
+        for name in shown
+    ]
+    if rest := [group for name in order[len(shown) :] for group in groups[name]]:
+        plugins: Counter[str] = Counter()
+        for group in rest:
+            plugins.update(dict.fromkeys((rejection.plugin for rejection in group.rejections), group.nodes.bit_count()))
+        summary = tuple(
+            (say("blockers.plugin", plugin=plugin), count) for plugin, count in plugins.most_common(BLOCKERS)
+        )
+        count = sum(group.nodes.bit_count() for group in rest)
+        rows.append(PoolState("", False, count, _fitting(rest), summary, len(order) - len(shown)))
     return tuple(rows)

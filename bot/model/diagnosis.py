@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from bot.model.causes import NOT_SIMULATED, Cause
+from bot.model.fields import Field, FieldEdit
 from bot.model.objects import Event
-from bot.model.raw import KeyPath
 from bot.model.release import FileEdit, Location
 from bot.model.report import Mark, State, ValuesLine
 from bot.model.snapshot import NodeInfo
@@ -25,39 +26,35 @@ def say(key: str, /, **facts: Any) -> Phrase:
     return Phrase(key, facts)
 
 
-class Edit(Struct, frozen=True):
-    """Sets a field of a workload, named as in `Rendered.keys`, or what lies at `below` within it.
-
-    The field `name` replaces the name `old` wherever the pod refers to it.
-    """
-
-    field: str
-    value: Any
-    below: KeyPath = ()
-    old: str = ""
-
-
 class Finding(Struct, frozen=True):
-    """One cause and what to do about it. With no `code` it blames nothing, and only advises.
+    """One cause and what to do about it. With no `cause` it blames nothing, and only advises.
 
     The phrase's block is the summary. Beside it, `NAME_do` is the step, `NAME_seen` the evidence, a line each,
     `NAME_then` what is left to do after a merge, and `NAME_ask` the question for the owner.
     """
 
-    code: str
+    cause: Cause | None
     phrase: Phrase
-    layer: Layer = 2
-    source: Location | None = None
-    edits: tuple[Edit, ...] = ()
-    fields: tuple[str, ...] = ()  # of the template: when the repo has changed one, a sync may settle this
-    simulated: bool = True  # False when placing pods proves nothing about the edits
-    shared: str = ""  # what all the workloads with this very cause have in common, such as a pool or a node
-    escalates: bool = False
+    at: Field | None = None  # the field at fault
+    edits: tuple[FieldEdit, ...] = ()
+    refuses: bool = False  # the evidence cannot decide, so the owner is asked
     options: tuple[str, ...] = ()  # the pools that the owner can choose from
+    escalates: bool = False  # a fault of the cluster, which its owner must hear of
+    shared: str = ""  # what all the workloads with this very cause have in common, such as a pool or a node
     evidence: tuple[Phrase, ...] = ()
+    location: Location | None = None  # the line at fault, where it is not the one that sets `at`
+    opaque: bool = False  # it comes from something that is not simulated, such as a webhook
+
+    @property
+    def layer(self) -> Layer:
+        return 3 if self.refuses else 1 if self.edits else 2
+
+    @property
+    def is_simulated(self) -> bool:
+        return not self.opaque and self.cause not in NOT_SIMULATED
 
 
-class Cause(Struct, frozen=True):
+class Blame(Struct, frozen=True):
     finding: Finding
     workload: str | None
     pods: int = 0
@@ -67,6 +64,7 @@ class Step(Struct, frozen=True):
     layer: Layer
     findings: tuple[Finding, ...]
     changes: tuple[FileEdit, ...] = ()
+    edits: tuple[FieldEdit, ...] = ()
     verified: bool = False
     rendered: bool = False
     proof: Phrase | None = None
@@ -103,7 +101,7 @@ class PoolState(Struct, frozen=True):
 class Diagnosis(Struct, frozen=True):
     state: State
     workloads: tuple[WorkloadState, ...] = ()
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[Blame, ...] = ()
     steps: tuple[Step, ...] = ()  # the most urgent first
     checks: tuple[Check, ...] = ()
     decisions: tuple[Phrase, ...] = ()  # the block is the check, `NAME_seen` what was seen, `NAME_do` the branch

@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from bot.model.release import Location, RepoState
 
-State = Literal["pending", "pvc_pending", "wrong_node", "not_created", "healthy", "unknown", "not_found", "needs_input"]
+State = Literal[
+    "pending", "pvc_pending", "wrong_node", "not_created", "not_ready", "healthy", "unknown", "not_found", "needs_input"
+]
 Mark = Literal["pass", "warn", "fail", "unset", "unknown"]
 
 
@@ -38,6 +40,14 @@ class CauseRow(Struct, frozen=True):
     source: Location | None
     evidence: tuple[str, ...] = ()
     pods: int = 0
+    field: str | None = None  # of the workload or of its claim
+
+
+class EditRow(Struct, frozen=True):
+    object: str
+    namespace: str
+    field: str
+    value: Any
 
 
 class ChangeRow(Struct, frozen=True):
@@ -62,6 +72,7 @@ class StepRow(Struct, frozen=True):
     proof: str = ""  # what the simulation showed, or why there was none
     procedure: Reference | None = None
     support_request: str = ""  # several raw lines, ready to send to the provider
+    edits: tuple[EditRow, ...] = ()  # the same fix, as fields of the live objects
 
 
 class EscalationRow(Struct, frozen=True):

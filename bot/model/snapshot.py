@@ -1,11 +1,14 @@
 """The seam between reading a cluster and judging it: immutable, and the same from every source."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.model.node_index import NodeIndex, NodeSet
 from bot.model.objects import Event, Node, Pod, Resource
 
 EVERYWHERE = "*"
@@ -40,7 +43,7 @@ def repelled_namespaces(pod: Pod) -> set[str]:
     return found
 
 
-class Snapshot(Struct, frozen=True):
+class Snapshot(Struct, frozen=True, dict=True):
     now: float
     version: str = ""
     nodes: Mapping[str, NodeInfo] = {}
@@ -52,6 +55,7 @@ class Snapshot(Struct, frozen=True):
     kinds: frozenset[str] = frozenset()  # those read in full: only of these is "none exist" known
     unread: Mapping[str, str] = {}  # kind to the reason: forbidden, timed out
     stale_seconds: float = 0  # how long a cache has been out of touch; `now` is then when it was last current
+    index: NodeIndex = NodeIndex()
 
     @property
     def minor(self) -> int | None:
@@ -79,6 +83,9 @@ class Snapshot(Struct, frozen=True):
             return list(spaces.get(namespace, {}).values())
         return [resource for space in spaces.values() for resource in space.values()]
 
+    def infos(self, nodes: NodeSet) -> list[NodeInfo]:
+        return [self.nodes[name] for name in self.index.names(nodes)]
+
     def pods_in(self, namespace: str) -> Iterable[Pod]:
         return self.pods.get(namespace, {}).values()
 
@@ -86,53 +93,88 @@ class Snapshot(Struct, frozen=True):
         for space in self.pods.values():
             yield from space.values()
 
+    @cached_property
+    def nominated(self) -> list[Pod]:
+        """The pods that have preempted others and wait for their node."""
+        return [pod for pod in self.pending if pod.nominated and not pod.node]
+
+    @cached_property
+    def _events_by_object(self) -> dict[tuple[str, str, str], list[Event]]:
+        found: dict[tuple[str, str, str], list[Event]] = {}
+        for event in sorted(self.events, key=lambda event: -event.at):
+            found.setdefault((event.kind, event.namespace, event.name), []).append(event)
+        return found
+
     def events_of(self, about: Pod | Resource) -> list[Event]:
         """Newest first. Events of an earlier object of the same name are left out."""
         kind = "Pod" if isinstance(about, Pod) else about.kind
-        found = [
+        return [
             event
-            for event in self.events
-            if event.name == about.name
-            and (event.kind, event.namespace) == (kind, about.namespace)
-            and (event.uid == about.uid if event.uid and about.uid else event.at >= about.created)
+            for event in self._events_by_object.get((kind, about.namespace, about.name), ())
+            if (event.uid == about.uid if event.uid and about.uid else event.at >= about.created)
         ]
-        return sorted(found, key=lambda event: -event.at)
 
-    def changed(
-        self,
-        *,
-        add: Iterable[Pod] = (),
-        remove: Iterable[Pod] = (),
-        nodes: Iterable[NodeInfo] = (),
-        objects: Iterable[Resource] = (),
-    ) -> "Snapshot":
-        """An overlay for a simulation. It shares every record that it does not replace."""
-        add, gone = list(add), {pod.key: pod for pod in remove}
-        infos = {**self.nodes, **{info.node.name: info for info in nodes}}
-        for name in {pod.node for pod in (*add, *gone.values())} & infos.keys():
-            kept = [pod for pod in infos[name].pods if pod.key not in gone]
-            infos[name] = NodeInfo(infos[name].node).plus(kept + [p for p in add if p.node == name and p.occupies])
-        touched = [*gone.values(), *add]
+    # Each of the following gives an overlay for a simulation, which shares every record that it does not replace.
+
+    def _with(self, **fields: Any) -> "Snapshot":
+        new = replace(self, **fields)
+        vars(new)["_events_by_object"] = self._events_by_object
+        return new
+
+    def with_nodes(self, put: Collection[NodeInfo] = (), drop: Collection[str] = ()) -> "Snapshot":
+        infos = {**self.nodes, **{info.node.name: info for info in put}}
+        for name in drop:
+            infos.pop(name, None)
+        return self._with(nodes=infos, index=self.index.changed((info.node for info in put), drop))
+
+    def with_objects(self, put: Iterable[Resource] = (), drop: Iterable[Resource] = ()) -> "Snapshot":
+        copies: dict[tuple[str, str], dict[str, Resource]] = {}
+
+        def names(resource: Resource) -> dict[str, Resource]:
+            key = resource.kind, resource.namespace
+            if key not in copies:
+                copies[key] = dict(self.objects.get(resource.kind, {}).get(resource.namespace, {}))
+            return copies[key]
+
+        for resource in drop:
+            names(resource).pop(resource.name, None)
+        for resource in put:
+            names(resource)[resource.name] = resource
+        kinds = dict(self.objects)
+        for (kind, namespace), named in copies.items():
+            kinds[kind] = {**kinds.get(kind, {}), namespace: named}
+        return self._with(objects=kinds) if copies else self
+
+    def with_pods(self, put: Collection[Pod] = (), drop: Iterable[Pod] = ()) -> "Snapshot":
+        """A pod that is put replaces the one of its name."""
+        held = (self.pods.get(pod.namespace, {}).get(pod.name) for pod in (*drop, *put))
+        gone = {id(pod): pod for pod in held if pod}
+        touched = [*gone.values(), *put]
+        if not touched:
+            return self
         pods = {space: dict(self.pods.get(space, {})) for space in {pod.namespace for pod in touched}}
         repelled = {space for pod in touched for space in repelled_namespaces(pod)}
         repelling = {space: dict(self.repelling.get(space, {})) for space in repelled}
+        arriving: dict[str, list[Pod]] = {pod.node: [] for pod in touched if pod.node in self.nodes}
         for pod in gone.values():
-            pods[pod.namespace].pop(pod.name, None)
+            del pods[pod.namespace][pod.name]
             for space in repelled_namespaces(pod):
                 repelling[space].pop(pod.key, None)
-        for pod in add:
+        for pod in put:
             pods[pod.namespace][pod.name] = pod
             for space in repelled_namespaces(pod):
                 repelling[space][pod.key] = pod
-        kinds = dict(self.objects)
-        for new in objects:
-            spaces = kinds.get(new.kind, {})
-            kinds[new.kind] = {**spaces, new.namespace: {**spaces.get(new.namespace, {}), new.name: new}}
-        return replace(
-            self,
-            nodes=infos,
+            if pod.occupies and pod.node in arriving:
+                arriving[pod.node].append(pod)
+        infos = dict(self.nodes) if arriving else {}
+        for name, new in arriving.items():
+            infos[name] = NodeInfo(infos[name].node).plus([p for p in infos[name].pods if id(p) not in gone] + new)
+        pending = self.pending
+        if any(pod.phase == "Pending" for pod in gone.values()):
+            pending = tuple([pod for pod in pending if id(pod) not in gone])
+        return self._with(
+            nodes=infos or self.nodes,
             pods={**self.pods, **pods},
-            pending=tuple(pod for pod in self.pending if pod.key not in gone),
+            pending=pending + tuple(pod for pod in put if pod.phase == "Pending"),
             repelling={**self.repelling, **repelling},
-            objects=kinds,
         )

@@ -38,7 +38,9 @@ def readings(words: Wording, question: Question) -> tuple[str, ...]:
 def compose(words: Wording, diagnosis: Diagnosis, setting: Setting) -> Report:
     question, snapshot = setting.question, setting.snapshot
     release = None if question.question == "cluster" else question.release or question.typed_release
-    causes = tuple(rows.cause(words, c, c.finding.source and setting.trace(c.finding.source)) for c in diagnosis.causes)
+    causes = tuple(
+        rows.cause(words, c, c.finding.location and setting.trace(c.finding.location)) for c in diagnosis.causes
+    )
     steps = [rows.step(words, step, setting.procedure) for step in diagnosis.steps[:SHOWN]]
     notes = [words.sentence(note) for note in diagnosis.notes]
     if setting.repo and setting.repo.problem:
@@ -107,9 +109,11 @@ def _why(words: Wording, diagnosis: Diagnosis, causes: Sequence[CauseRow]) -> st
 
 
 def _do(words: Wording, steps: Sequence[StepRow]) -> str:
-    if not steps or steps[0].layer != 1:
+    if not steps or not steps[0].edits:
         return steps[0].summary if steps else ""
-    first = Worded(words("steps.shorter", summary=steps[0].summary, file=steps[0].changes[0].file))
+    first = Worded(steps[0].summary)
+    if steps[0].changes:
+        first = Worded(words("steps.shorter", summary=steps[0].summary, file=steps[0].changes[0].file))
     if not steps[0].verified and len(steps) > 1:
         return words("steps.both", first=first, second=Worded(steps[1].summary))
     return f"{first} {words('steps.checked' if steps[0].verified else 'steps.unchecked')}"

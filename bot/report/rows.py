@@ -4,29 +4,54 @@ from collections.abc import Iterable
 
 from bot import redact
 from bot.model import quantity
-from bot.model.diagnosis import Cause, Check, Phrase, PoolState, Step, say
+from bot.model.diagnosis import Blame, Check, Phrase, PoolState, Step, say
 from bot.model.objects import Event
 from bot.model.raw import dotted, timestamp
 from bot.model.release import Location
-from bot.model.report import CauseRow, ChangeRow, CheckRow, DecisionRow, EventRow, NodeRow, PoolRow, Reference, StepRow
+from bot.model.report import (
+    CauseRow,
+    ChangeRow,
+    CheckRow,
+    DecisionRow,
+    EditRow,
+    EventRow,
+    NodeRow,
+    PoolRow,
+    Reference,
+    StepRow,
+)
 from bot.model.snapshot import NodeInfo
 from bot.report.wording import Worded, Wording, age, one_line
 
 
-def cause(words: Wording, found: Cause, source: Location | None) -> CauseRow:
+def cause(words: Wording, found: Blame, source: Location | None) -> CauseRow:
     finding = found.finding
     evidence = (*map(words.sentence, finding.evidence), *words.items(finding.phrase, "seen"))
-    return CauseRow(finding.code, found.workload, words.sentence(finding.phrase), source, evidence, found.pods)
+    return CauseRow(
+        str(finding.cause),
+        found.workload,
+        words.sentence(finding.phrase),
+        source,
+        evidence,
+        found.pods,
+        str(finding.at) if finding.at else None,
+    )
 
 
 def step(words: Wording, chosen: Step, procedure: Reference | None) -> StepRow:
     first = chosen.findings[0]
     actions = [Worded(action) for action in dict.fromkeys(words.sentence(f.phrase, "do") for f in chosen.findings)]
     summary = str(actions[0])
-    if first.layer == 1:
-        file = chosen.changes[0].file if chosen.changes else None
-        line = first.source.line if first.source and first.source.file == file else None
+    if chosen.changes:
+        file = chosen.changes[0].file
+        line = first.location.line if first.location and first.location.file == file else None
         summary = words("steps.change", file=file, line=line, actions=actions)
+    elif chosen.edits:
+        objects = dict.fromkeys(edit.field.title for edit in chosen.edits)
+        fields = dict.fromkeys(str(edit.field) for edit in chosen.edits)
+        summary = words(
+            "steps.edit", objects=objects, fields=fields, namespace=chosen.edits[0].field.namespace, actions=actions
+        )
     then = (
         *(line for f in chosen.findings for line in words.items(f.phrase, "then")),
         *map(words.sentence, chosen.then),
@@ -41,6 +66,10 @@ def step(words: Wording, chosen: Step, procedure: Reference | None) -> StepRow:
         proof=words.sentence(chosen.proof) if chosen.proof else "",
         procedure=procedure if chosen.layer == 1 else None,
         support_request="\n".join(words.items(first.phrase, "request")),
+        edits=tuple(
+            EditRow(e.field.title, e.field.namespace, str(e.field), redact.data(e.value, e.field.path[-1]))
+            for e in chosen.edits
+        ),
     )
 
 

@@ -1,1 +1,1 @@
-"""kube-scheduler's filters, one file a plugin, named as upstream names them. No I/O."""
+"""kube-scheduler's filters. No I/O."""

@@ -89,3 +89,9 @@ def mismatch(volume: Resource, claim: Resource) -> str | None:
     if not set(claim.spec.get("accessModes") or ()) <= set(volume.spec.get("accessModes") or ()):
         return "access"
     return None
+
+
+def usable_volumes(claim: Resource, snapshot: Snapshot) -> list[Resource]:
+    """The existing volumes that the claim could bind, the best first."""
+    volumes = [v for v in snapshot.all(VOLUME) if class_name(v) == class_name(claim) and not mismatch(v, claim)]
+    return [volume for volume in volumes if is_reserved_for(volume, claim)] or sorted(volumes, key=size)

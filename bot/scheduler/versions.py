@@ -1,6 +1,7 @@
 """Where the default scheduler's behaviour differs between releases: one switch a row, on from that minor version."""
 
 import math
+from functools import cache
 
 from msgspec import Struct
 
@@ -53,6 +54,7 @@ HOSTNAME_BUG_UNTIL = {27: math.inf, 28: math.inf, 29: 11, 30: 7, 31: 3}
 OLDEST, NEWEST = 23, 34  # the range that is compared with real schedulers
 
 
+@cache
 def features(minor: int | None, patch: int | None = None) -> Features:
     """An unknown version is taken for the newest."""
     return Features(

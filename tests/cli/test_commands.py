@@ -43,9 +43,13 @@ def test_a_name_cannot_lead_out_of_the_repo(repo):
     assert (code, json.loads(out)["state"]) == (0, "not_found")
 
 
-def test_with_no_repo_the_cluster_alone_is_offered(repo):
+def test_with_no_repo_the_answer_comes_from_the_cluster(repo):
     asked = ["ask", "why is grafana Pending on prod?", "--snapshot", SNAPSHOT, "--format", "json"]
-    assert json.loads(run(*asked)[1])["live_match"] == "Deployment/grafana"
+    step = json.loads(run(*asked)[1])["next_step"]
+    assert (step["layer"], step["verified"], step["changes"]) == (2, True, [])
+    assert [(e["object"], e["field"]) for e in step["edits"]] == [
+        ("Deployment/grafana", "spec.template.spec.tolerations")
+    ]
     assert [cause["code"] for cause in json.loads(run(*asked, "--cluster-only")[1])["causes"]] == ["taint"]
 
 

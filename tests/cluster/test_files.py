@@ -13,7 +13,7 @@ from bot.cluster.file import documents, read_snapshot
 from bot.cluster.file.reader import FileReader
 from bot.errors import InputError, UnreachableError
 from bot.model.raw import moment, walk
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 from tests.lab.random_cluster import RandomCluster
 from tests.scheduler.builders import box, node, pod, thing
 
@@ -191,5 +191,5 @@ def test_a_field_of_any_type_gives_verdicts_or_one_message(read, seed):
             victim[last] = rng.choice([None, 7, "text", True, [], ["x"], [[1]], {"a": {}}, -1.5])
         with contextlib.suppress(InputError):
             snapshot = read({"items": objects})
-            judged += sum(len(Judge(waiting, snapshot).verdicts()) for waiting in snapshot.pending)
+            judged += sum(len(Filters(waiting, snapshot).verdicts()) for waiting in snapshot.pending)
     assert judged

@@ -8,7 +8,7 @@ import pytest
 from bot.cluster.file import read_snapshot
 from bot.cluster.file.reader import FileReader
 from bot.model.raw import moment
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 from tests.cluster.recording import recorded
 from tests.scheduler.builders import node, pod, storage_class, thing
 
@@ -49,7 +49,7 @@ async def test_no_secret_is_written(tmp_path):
     snapshot = read_snapshot(path)
     assert snapshot.pending[0].raw["spec"]["containers"][0]["env"] == [{"name": "A"}, reference]
     assert len(snapshot.pending[0].spec.node_selector) == 2
-    assert Judge(snapshot.pending[0], snapshot).verdicts() == {"a": []}
+    assert Filters(snapshot.pending[0], snapshot).verdicts() == {"a": []}
 
 
 @pytest.mark.parametrize("name", ["k8s-supply-prd-ase1", "k8s-batch-prd-ase1", "k8s-data-prd-ase1"])
@@ -65,5 +65,5 @@ def test_the_first_format_still_opens():
     assert (snapshot.now, snapshot.version) == (moment("2030-01-31T12:00:00Z"), "v1.34.3")
     assert (snapshot.unread, snapshot.lacks("StorageClass", "any")) == ({"Lease": "forbidden"}, True)
     (waiting,) = snapshot.pending
-    assert [r.plugin for r in Judge(waiting, snapshot).verdicts()["a"]] == ["NodeResourcesFit"]
+    assert [r.plugin for r in Filters(waiting, snapshot).verdicts()["a"]] == ["NodeResourcesFit"]
     assert snapshot.events_of(waiting)[0].reason == "FailedScheduling"

@@ -125,4 +125,4 @@ class Stage:
 
     def merge_the_fix(self, name):
         patch = self.ask(name, Inquiry("diff")).code
-        git(self.repo, "apply", stdin=patch.encode())
+        git(self.repo, "apply", "--unidiff-zero", stdin=patch.encode())

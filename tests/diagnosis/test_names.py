@@ -1,6 +1,6 @@
 import pytest
 
-from bot.diagnosis import names
+from bot.inventory import names
 
 
 @pytest.mark.parametrize(

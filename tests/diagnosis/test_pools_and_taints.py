@@ -91,8 +91,9 @@ def test_a_maintenance_taint_is_not_tolerated(world):
     assert (answer.codes, answer.layer, answer.changes) == (["taint"], 2, {})
 
 
-def test_no_selector_and_only_fenced_pools_is_refused(world):
+def test_no_selector_and_only_tainted_pools_is_refused(world):
     world.pool("payments")
+    world.pool("search")
     world.release({"nodeSelector": {"kubernetes.io/hostname": "payments-0"}, "resources": {}}, name="other")
     world.release({"resources": {}})
     answer = world.ask()
@@ -152,7 +153,7 @@ def test_a_selector_added_on_admission_is_not_blamed_on_the_values(world):
     (pod,) = world.release(on("search"))
     pod["spec"]["nodeSelector"]["team"] = "gone"
     answer = world.ask()
-    assert (answer.codes, answer.layer) == (["node-selector"], 2)
+    assert (answer.codes, answer.layer) == (["admission-selector"], 2)
     assert answer.report.causes[0].source is None
 
 

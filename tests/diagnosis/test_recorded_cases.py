@@ -15,18 +15,22 @@ from tests.diagnosis.world import EMPTY_KUBECONFIG, Answer
 from tests.lab.install import tool
 
 FOLDER = Path(__file__).parents[1] / "cases"
-CASES = {case["name"]: case for case in json.loads((FOLDER / "cases.json").read_text())}
+CASES = {
+    case["name"]: case | {"folder": path.parent}
+    for path in (FOLDER / "cases.json", FOLDER / "proofs/cases.json")
+    for case in json.loads(path.read_text())
+}
 
 
 def ask(case, helm, scratch):
     name = re.search(r"[\w-]+-ase1", case["ask"])[0]
     (scratch / "kubeconfig").write_text(EMPTY_KUBECONFIG)
     cluster = ClusterConfig(
-        kubeconfig=str(scratch / "kubeconfig"), snapshot=case["snapshot"] and str(FOLDER / case["snapshot"])
+        kubeconfig=str(scratch / "kubeconfig"), snapshot=case["snapshot"] and str(case["folder"] / case["snapshot"])
     )
 
     async def run():
-        config = Config(repo=RepoConfig(path=str(FOLDER / "repo"), helm=helm), clusters={name: cluster})
+        config = Config(repo=RepoConfig(path=str(case["folder"] / "repo"), helm=helm), clusters={name: cluster})
         async with Engine(config, working_tree=True) as engine:
             return await engine.answer(parse(case["ask"], await engine.catalogue()))
 
@@ -56,7 +60,9 @@ def holds(answer, want):
         assert word in answer.text
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case["group"] not in ("repo", "reported")])
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if case["group"] not in ("repo", "reported", "proofs")]
+)
 def test_without_helm(name, tmp_path):
     holds(ask(CASES[name], str(tmp_path / "no-helm"), tmp_path), CASES[name]["expect"])
 

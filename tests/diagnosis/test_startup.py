@@ -81,12 +81,23 @@ def test_a_silent_kubelet(world):
     assert world.ask().codes == ["kubelet-silent"]
 
 
-def test_crash_loops_are_mentioned_though_nothing_is_pending(world):
-    bound(world, waiting("CrashLoopBackOff") | {"phase": "Running"})
+def crashing(world, **ended):
+    state = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": ended}}
+    bound(world, {"phase": "Running", "containerStatuses": [{"name": "main", "restartCount": 7, **state}]})
+    return world.ask()
+
+
+def test_a_crash_loop_is_not_healthy(world):
+    answer = crashing(world, exitCode=137, reason="OOMKilled")
+    assert (answer.state, answer.codes, answer.layer) == ("not_ready", ["crash-loop"], 2)
+    assert "`main` keeps stopping in 1 pod. It last ended with exit code 137 (`OOMKilled`)" in answer.text
+
+
+def test_a_pod_that_only_fails_its_probe_is_not_ready_and_nothing_is_blamed(world):
+    bound(world, {"phase": "Running", "containerStatuses": [{"name": "main", "state": {"running": {}}}]})
     answer = world.ask()
-    assert (answer.state, answer.codes, answer.step) == ("healthy", [], None)
-    assert answer.report.headline.why.startswith("Nothing is Pending, but 1 pod of `Deployment/app`")
-    assert "CrashLoopBackOff" in answer.text
+    assert (answer.state, answer.codes) == ("not_ready", [])
+    assert "`main` has not passed its readiness probe" in answer.text
 
 
 @pytest.mark.parametrize(("image", "code"), [("app:2", "stale-revision"), ("app:1", "image-pull")])

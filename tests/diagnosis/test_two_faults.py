@@ -124,15 +124,16 @@ def test_replicas_that_share_one_disk_are_not_verified_apart(world):
 
 
 @pytest.mark.parametrize(
-    ("zone", "layer", "says"), [(None, 1, "set the strategy to `Recreate`"), ("c", 2, "(1 in `c`)")]
+    ("zone", "layer", "verified", "says"),
+    [(None, 1, True, "set the strategy to `Recreate`"), ("c", 2, False, "(1 in `c`)")],
 )
-def test_moving_a_running_pod_with_a_disk(world, zone, layer, says):
+def test_moving_a_running_pod_with_a_disk(world, zone, layer, verified, says):
     world.pool("web")
     world.pool("default", "c", labels={}, fenced=False)
     disk(world, zone)
     world.release({"tolerations": [tolerate("web")], "volumes": MOUNT}, ["default-0"])
     answer = world.ask("wrong_node")
-    assert (answer.layer, answer.verified) == (layer, False)
+    assert (answer.layer, answer.verified) == (layer, verified)
     assert says in answer.text
 
 

@@ -13,6 +13,7 @@ import msgspec
 import pytest
 import yaml
 
+from bot.answers.investigation import check
 from bot.app.engine import Engine
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
@@ -72,7 +73,7 @@ def test_there_is_always_an_answer(seed, tmp_path):
                 try:
                     reports.append(await engine.answer(question))
                     evidence = rng.choice([await engine.read(cluster), (None, "unread")])
-                    reports.append(await engine.check(cluster, question.release, *evidence))
+                    reports.append(check(config, await engine.checkout(), cluster, question.release, *evidence))
                     assert (await engine.inquire(question, rng.choice(INQUIRIES))).lines
                 except InputError as error:
                     assert error.file == str(path.relative_to(repo))

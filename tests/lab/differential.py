@@ -11,7 +11,7 @@ from pathlib import Path
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from bot.model.snapshot import Snapshot
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 from tests.lab import install, oracle
 from tests.lab.controlplane import ControlPlane
 from tests.lab.random_cluster import NAMESPACES, RandomCluster
@@ -26,7 +26,7 @@ class Outcome:
     def add(self, label: str, snapshot: Snapshot, real: oracle.Verdicts) -> None:
         for key, nodes in real.items():
             namespace, name = key.split("/")
-            verdicts = Judge(snapshot.pods[namespace][name], snapshot).verdicts()
+            verdicts = Filters(snapshot.pods[namespace][name], snapshot).verdicts()
             for node, theirs in nodes.items():
                 ours = sorted({rejection.plugin for rejection in verdicts[node]})
                 self.cells += 1

@@ -17,7 +17,17 @@ def essence(snapshot):
 
     nodes = [(i.node, sorted(p.key for p in i.pods), dict(i.requested)) for i in snapshot.nodes.values()]
     objects = {kind: filled(spaces) for kind, spaces in snapshot.objects.items()}
-    return nodes, filled(snapshot.pods), filled(snapshot.repelling), list(snapshot.pending), objects
+    index = snapshot.index
+    sets = {(key, value): own for key, values in index.labelled.items() for value, own in values.items()}
+    sets |= index.tainted | {"all": index.everything, "cordoned": index.cordoned, "down": index.down}
+    return (
+        {name: index.names(own) for name, own in sets.items()},
+        nodes,
+        filled(snapshot.pods),
+        filled(snapshot.repelling),
+        list(snapshot.pending),
+        objects,
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -28,7 +38,7 @@ def test_an_overlay_equals_a_rebuilt_snapshot(seed):
     gone = rng.sample(kept, 20)
     base = build(made.nodes + kept, **ABOUT)
     before = essence(base)
-    overlay = base.changed(add=map(record_from, added), remove=map(record_from, gone))
+    overlay = base.with_pods(list(map(record_from, added)), drop=map(record_from, gone))
     assert essence(overlay) == essence(build(made.nodes + added + [p for p in kept if p not in gone], **ABOUT))
     assert essence(base) == before
 

@@ -7,7 +7,7 @@ from bot.cluster.kinds import KINDS
 from bot.model.objects import HOSTNAME, ZONE
 from bot.model.podspec import REQUIRED
 from bot.model.snapshot import Snapshot
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 
 
 def thing(kind, name, namespace="", labels=None, annotations=None, deleting=False, **body) -> dict:
@@ -86,7 +86,7 @@ def cluster(*objects, minor=34) -> Snapshot:
 
 def verdicts(*objects, minor=34):
     snapshot = cluster(*objects, minor=minor)
-    return Judge(snapshot.pods["shop"]["new"], snapshot).verdicts()
+    return Filters(snapshot.pods["shop"]["new"], snapshot).verdicts()
 
 
 def rejected(plugin, objects, minor=34) -> str:

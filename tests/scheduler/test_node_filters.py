@@ -4,7 +4,7 @@ import pytest
 
 from bot.model.objects import ZONE
 from bot.model.podspec import REQUIRED
-from bot.scheduler.node_resources_fit import Insufficient
+from bot.scheduler.plugins.node_resources_fit import Insufficient
 from tests.scheduler.builders import box, node, nominee, pod, rejected, rules, verdicts, within
 
 FENCE = {"key": "dedicated", "value": "db", "effect": "NoSchedule"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bot.cluster.file import read_snapshot
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 
 FOLDER = Path(__file__).parents[1] / "cases" / "verdicts"
 
@@ -15,7 +15,7 @@ def test_every_cell_equals_the_real_schedulers(name):
     snapshot = read_snapshot(FOLDER / f"{name}.snapshot.json.gz")
     real = json.loads(gzip.decompress((FOLDER / f"{name}.verdicts.json.gz").read_bytes()))["pods"]
     ours = {
-        pod.key: {node: sorted({r.plugin for r in found}) for node, found in Judge(pod, snapshot).verdicts().items()}
+        pod.key: {node: sorted({r.plugin for r in found}) for node, found in Filters(pod, snapshot).verdicts().items()}
         for pod in snapshot.pending
         if not pod.node
     }

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bot.model.objects import HOSTNAME, ZONE
 from bot.scheduler.claims import NO_PROVISIONER, SELECTED_NODE
-from bot.scheduler.judge import Judge
+from bot.scheduler.filters import Filters
 from tests.scheduler.builders import (
     claim,
     cluster,
@@ -111,9 +111,9 @@ def test_the_rule(plugin, objects, nodes, minor):
 def test_some_releases_take_a_volumes_hostname_for_a_node_name(version, fits):
     local = volume(nodeAffinity={"required": {"nodeSelectorTerms": [within(HOSTNAME, "In", "a.internal")]}})
     snapshot = replace(cluster(node("a", labels={HOSTNAME: "a.internal"}), local, BOUND, NEW), version=version)
-    assert Judge(snapshot.pods["shop"]["new"], snapshot).fits(snapshot.nodes["a"]) == fits
+    assert Filters(snapshot.pods["shop"]["new"], snapshot).fits(snapshot.nodes["a"]) == fits
 
 
 def test_a_claim_that_could_not_be_read_is_not_missing():
     snapshot = replace(cluster(NEW), kinds=frozenset({"Node", "Pod"}))
-    assert Judge(snapshot.pods["shop"]["new"], snapshot).verdicts() == {"a": [], "b": []}
+    assert Filters(snapshot.pods["shop"]["new"], snapshot).verdicts() == {"a": [], "b": []}

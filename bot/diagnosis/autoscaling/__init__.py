@@ -1,0 +1,1 @@
+"""What cluster-autoscaler or Karpenter is doing about a pool."""

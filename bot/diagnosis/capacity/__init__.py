@@ -1,0 +1,1 @@
+"""Room on the nodes, and the nodes' own state."""

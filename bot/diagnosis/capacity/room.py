@@ -1,0 +1,92 @@
+"""A pool that is full or fragmented, or whose nodes have reached their limit on pods."""
+
+from collections import Counter
+
+from bot.diagnosis.blockers import SAMPLE_NODES, Blocked, Held
+from bot.diagnosis.capacity import sizes
+from bot.diagnosis.context import Context
+from bot.inventory import workloads
+from bot.model import quantity
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.node_index import NodeSet, union
+from bot.model.objects import Pod
+from bot.scheduler.plugins.node_resources_fit import Insufficient, TooManyPods
+from bot.simulation.new_nodes import Growth
+
+
+def _holders(blocked: Blocked, nodes: NodeSet, resource: str) -> dict[str, object]:
+    """The workloads that hold the most, on all these nodes or on a sample of them."""
+    totals: Counter[str] = Counter()
+    for name in blocked.snapshot.index.names(nodes)[:SAMPLE_NODES]:
+        for pod in blocked.context.snapshot.nodes[name].pods:
+            holder = f"{pod.namespace}/{pod.owner.name if pod.owner else pod.name}"
+            totals[holder] += 1000 if resource == "pods" else dict(pod.spec.requests).get(resource, 0)
+    holders = [(holder, quantity.show(resource, amount)) for holder, amount in totals.most_common(3) if amount]
+    return {"holders": holders, "sampled": SAMPLE_NODES if nodes.bit_count() > SAMPLE_NODES else 0}
+
+
+def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
+    lacking = Counter(r.resource for r in held.rejections if isinstance(r, Insufficient))
+    resource, *also = (name for name, _ in lacking.most_common())
+    asked, nominated = dict(blocked.pod.spec.requests).get(resource, 0), blocked.filters.nominated
+    infos = blocked.snapshot.infos(held.nodes)
+    infos = [info.plus(nominated[info.node.name]) if info.node.name in nominated else info for info in infos]
+    frees = [max(free, 0) for info in infos if (free := info.free(resource)) < asked] or [0]
+    blamed, _ = sizes.culprit(blocked, resource, max(frees))
+    figures = {
+        "asked": asked,
+        "most": max(frees),
+        "total": sum(frees),
+        "fitting": _largest_fitting(blocked, held, resource),
+    }
+    facts = blocked.facts | blamed | {key: quantity.show(resource, value) for key, value in figures.items()}
+    facts |= _holders(blocked, held.nodes, resource) | {
+        "resource": resource,
+        "short": len(infos),
+        "also": also,
+        "fragmented": sum(frees) >= asked > 0,
+        "nominees": blocked.nominees(held.nodes),
+        "replaced": any(_is_gone(blocked, pod) for pod in blocked.context.workload.placed),
+        "growth": growth,
+        "node": infos[0].node.name,
+        "priority": blocked.pod.spec.priority,
+        "scaler": _scaler(blocked.context),
+    }
+    phrase = say("capacity.daemon" if blocked.pod.is_daemon else "capacity.full", **facts)
+    return Finding(Cause.INSUFFICIENT_RESOURCES, phrase, shared=blocked.pool)
+
+
+def _is_gone(blocked: Blocked, pod: Pod) -> bool:
+    return pod.name not in blocked.snapshot.pods.get(pod.namespace, {})
+
+
+def _scaler(context: Context) -> tuple[str, int] | None:
+    scaler = workloads.horizontal_autoscaler(context.workload, context.snapshot)
+    return (scaler.name, context.workload.desired) if scaler else None
+
+
+def _largest_fitting(blocked: Blocked, held: Held, resource: str) -> int:
+    """The largest request at which the free room would take every missing replica."""
+    groups = blocked.filters.groups(held.nodes)
+    usable = union(group.nodes for group in groups if all(isinstance(r, Insufficient) for r in group.rejections))
+    nominated = blocked.filters.nominated
+    infos = blocked.context.snapshot.infos(usable)
+    frees = [
+        max((info.plus(nominated[info.node.name]) if info.node.name in nominated else info).free(resource), 0)
+        for info in infos
+    ]
+    unit = 1 if resource == "cpu" else 1000
+    wanted, low, high = blocked.placed + len(blocked.pods), 0, max(frees, default=0) // unit
+    largest = sorted(frees, reverse=True)[:wanted]  # no more nodes than replicas can be used
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if sum(free // (middle * unit) for free in largest) >= wanted else (low, middle - 1)
+    return low * unit
+
+
+def pod_limit(blocked: Blocked, held: Held, growth: Growth) -> Finding:
+    limit = max(r.limit for r in held.rejections if isinstance(r, TooManyPods))
+    facts = blocked.facts | _holders(blocked, held.nodes, "pods")
+    phrase = say("capacity.pod_limit", limit=limit, full=held.nodes.bit_count(), growth=growth, **facts)
+    return Finding(Cause.TOO_MANY_PODS, phrase, shared=blocked.pool)

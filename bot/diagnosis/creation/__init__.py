@@ -1,0 +1,1 @@
+"""Pods that a controller or a queue holds back."""

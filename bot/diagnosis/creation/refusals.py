@@ -1,0 +1,113 @@
+"""Pods that the API server refused to create: a quota, a LimitRange, Pod Security, a webhook, a missing object."""
+
+import re
+from collections.abc import Iterator
+
+from bot.diagnosis.context import Context
+from bot.diagnosis.creation import quota
+from bot.diagnosis.findings import about_a_name
+from bot.inventory import names
+from bot.model import podspec
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import FieldEdit
+from bot.model.raw import mapping, walk
+from bot.simulation.admission import quotas, rules
+
+_POD_SECURITY_KEYS = ("hostNetwork", "hostPID", "hostIPC", "privileged", "hostPort", "hostPath", "runAsUser")
+_REFUSERS = {
+    "scopes": "match these scopes",
+    "pod_security": "violates PodSecurity",
+    "webhook": "webhook|ValidatingAdmissionPolicy",
+    "limit_range": r"(maximum|minimum) \S+ usage per|limit to request ratio|must be less than or equal to",
+}
+
+
+def on_record(context: Context) -> str:
+    """What the API server last said. The controller's condition is cleared once it is solved, so it comes first."""
+    workload = context.workload
+    owners = [workload.resource, *workload.replica_sets[:1]]
+    if failure := next(filter(None, (owner.condition("ReplicaFailure") for owner in owners)), None):
+        return failure.message
+    events = [e for e in context.snapshot.events_of(owners[-1]) if e.reason in ("FailedCreate", "SuccessfulCreate")]
+    latest = max(events, key=lambda event: (event.at, event.warning), default=None)
+    return latest.message if latest and latest.reason == "FailedCreate" else ""
+
+
+def foreseen(context: Context) -> str:
+    """What the API server would say to the next pod, for when the events have expired."""
+    pod, snapshot = context.model, context.snapshot
+    return next(rules.refusals(pod, snapshot), "") or quotas.Ledger().charge(pod, snapshot)
+
+
+def findings(context: Context, said: str, seen: bool) -> list[Finding]:
+    said = re.sub(r"^.*?is forbidden: ", "", said.removeprefix("Error creating: "), count=1, flags=re.S)
+    if match := re.search(r"exceeded quota: ([\w.-]+)", said):
+        return [quota.exceeded(context, match[1], said, seen)]
+    if match := re.search(r"failed quota: ([\w.-]+): must specify (.*)", said):
+        wanted = re.findall(r"(?:limits|requests)\.[\w./-]+|\b(?:cpu|memory)\b", match[2])
+        return [_unspecified(context, match[1], wanted, said)]
+    about_an_object = re.search(r"service ?account|PriorityClass( with name| \")|RuntimeClass", said, re.I)
+    return (list(_missing_objects(context, said * seen)) if about_an_object else []) or [_rejected(context, said, seen)]
+
+
+def _rejected(context: Context, said: str, seen: bool) -> Finding:
+    kind = next((kind for kind, pattern in _REFUSERS.items() if re.search(pattern, said)), "other")
+    workload, field = context.workload, None
+    if kind == "pod_security":
+        named = (path for path, value in walk(workload.spec) if value and path[-1] in _POD_SECURITY_KEYS)
+        field = next((context.field(*path) for path in named if str(path[-1]) in said), None)
+    elif kind == "scopes":
+        field = context.field("priorityClassName")
+    elif kind == "limit_range" and (
+        match := re.search(r"(max|min)imum (\S+) usage per \w+ is \S+ but (limit|request)", said)
+    ):
+        side, resource = f"{match[3]}s", match[2]
+        amounts = {
+            str(c.get("name")): podspec.amounts(mapping(c, "resources", side))[resource]
+            for c in podspec.containers(workload.spec)
+        }
+        name = (max if match[1] == "max" else min)(amounts, key=amounts.__getitem__, default="")
+        field = workload.container_field(name, "resources", side, resource)
+    phrase = say(
+        "creation.rejected", seen=seen, kind=kind, said=said, workload=context.title, namespace=context.namespace
+    )
+    is_modelled = kind in ("pod_security", "limit_range") and (not seen or bool(foreseen(context)))
+    return Finding(Cause.CREATE_REJECTED, phrase, field, shared=kind, opaque=not is_modelled)
+
+
+def _missing_objects(context: Context, said: str) -> Iterator[Finding]:
+    for key, kind, name in rules.missing_objects(context.workload.spec, context.namespace, context.snapshot):
+        present = (r.name for r in context.snapshot.all(kind) if r.namespace in ("", context.namespace))
+        meant = names.meant(name, present)
+        phrase = say("creation.missing", kind=kind, name=name, meant=meant, said=said, workload=context.title)
+        yield about_a_name(Finding(Cause.CREATE_REJECTED, phrase, shared=name), [context.field(key)], meant)
+
+
+def _unspecified(context: Context, quota_name: str, wanted: list[str], said: str) -> Finding:
+    """A missing limit is set to the request, which reserves nothing more. With neither, no figure is offered."""
+    workload, wanted = context.workload, list(dict.fromkeys(map(quotas.full_name, wanted)))
+    containers = {str(container.get("name")): container for container in podspec.containers(workload.spec)}
+    edits, unknown = [], False
+    for name, container in containers.items():
+        given = mapping(container, "resources", "limits") | mapping(container, "resources", "requests")
+        for side, _, resource in (one.partition(".") for one in wanted):
+            if resource not in given:
+                unknown = True
+            elif side == "limits" and resource not in mapping(container, "resources", "limits"):
+                edits.append(FieldEdit(workload.container_field(name, "resources", side, resource), given[resource]))
+    named = {name for group in re.findall(r"for: ([\w,-]+)", said) for name in group.split(",") if name}
+    injected = not (edits or unknown) or not named <= containers.keys()
+    edits = [] if unknown or injected else edits
+    phrase = say(
+        "creation.unspecified",
+        quota=quota_name,
+        wanted=wanted,
+        injected=injected,
+        setting=[(".".join(map(str, edit.field.path[-2:])), edit.value) for edit in edits],
+        said=said,
+        namespace=context.namespace,
+        workload=context.title,
+    )
+    field = None if injected else workload.container_field(next(iter(containers), ""), "resources")
+    return Finding(Cause.CREATE_REJECTED, phrase, field, tuple(edits), shared=quota_name, opaque=injected)

@@ -1,0 +1,1 @@
+"""The way from the repo to the pod: syncs, manual changes and rollouts."""

@@ -1,0 +1,84 @@
+"""A pod that waits for its own previous revision, which waits for it; and one that its controller left behind."""
+
+from collections.abc import Sequence
+
+from bot.diagnosis.blockers import SAMPLE_NODES, Blocked, cause_of
+from bot.diagnosis.context import Context
+from bot.diagnosis.findings import Observations
+from bot.inventory.kinds.deployment import Deployment
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import FieldEdit
+from bot.model.objects import Pod
+from bot.scheduler.plugin import Rejection
+from bot.scheduler.plugins.inter_pod_affinity import Repelled
+from bot.scheduler.plugins.node_ports import PortTaken
+from bot.scheduler.plugins.volume_restrictions import VolumeInUse
+from bot.simulation.scheduling import place
+
+
+def _holder(rejection: Rejection) -> Pod | None:
+    if isinstance(rejection, Repelled):
+        return rejection.other
+    return rejection.holder if isinstance(rejection, PortTaken | VolumeInUse) else None
+
+
+def in_the_way(blocked: Blocked) -> tuple[list[Cause], bool]:
+    """The blockers that the previous revision puts in this pod's way, and whether they are more than lack of room."""
+    context, snapshot = blocked.context, blocked.snapshot
+    old = context.workload.old_pods_kept
+    keys, theirs = {pod.key for pod in old}, blocked.nodes & snapshot.index.of(pod.node for pod in old)
+    ruled = {
+        cause
+        for info in snapshot.infos(theirs or (blocked.nodes if old else 0))[:SAMPLE_NODES]
+        for rejection in blocked.filters.check(info)
+        if (holder := _holder(rejection))
+        and holder.key in keys
+        and (cause := cause_of(rejection, info.node, context.pools))
+    }
+    freed = old and not ruled and not place([blocked.pod], snapshot.with_pods(drop=old), blocked.nodes).left
+    return sorted(blocked.held if freed else ruled), bool(ruled)
+
+
+def waiting(context: Context, held_by: Sequence[Cause]) -> Observations:
+    workload = context.workload
+    old = workload.old_pods_kept
+    facts = {"workload": context.title, "old": [pod.name for pod in old], "held_by": list(map(str, held_by))}
+    field = workload.own_field("spec", workload.strategy_key)
+    if workload.may_stop_another:
+        yield Finding(None, say("rollout.under_way", **facts))
+        return
+    yield context.decided("rollout", old=len(old))
+    if not any(pod.ready for pod in old):  # they serve nothing, so the strategy need not change for good
+        sets = sorted({str(pod.owner) for pod in old if pod.owner and pod.owner.kind == "ReplicaSet"})
+        yield Finding(
+            Cause.ROLLOUT_DEADLOCK, say("rollout.dead_weight", sets=sets, namespace=context.namespace, **facts), field
+        )
+        return
+    recreate = Cause.VOLUME_IN_USE in held_by and not workload.one_for_each_node
+    unavailable = 1 + (workload.unavailable if isinstance(workload, Deployment) else 0)
+    settings: dict[tuple[str, ...], object] = {
+        ("rollingUpdate", "maxUnavailable"): unavailable,
+        ("rollingUpdate", "maxSurge"): 0,
+    }
+    if recreate:
+        settings = {("type",): "Recreate", ("rollingUpdate",): None}
+    counts = {"unavailable": unavailable, "desired": workload.desired}
+    phrase = say("rollout.deadlock", recreate=recreate, daemon=workload.one_for_each_node, **counts, **facts)
+    yield Finding(
+        Cause.ROLLOUT_DEADLOCK, phrase, field, tuple(FieldEdit(field.below(*path), v) for path, v in settings.items())
+    )
+
+
+def stale(context: Context, pods: list[Pod]) -> Finding:
+    workload = context.workload
+    phrase = say(
+        "rollout.stale",
+        pods=[pod.name for pod in pods],
+        workload=context.title,
+        namespace=context.namespace,
+        paused=bool(workload.resource.spec.get("paused")),
+        kind=workload.kind,
+        partitioned=[pod.name for pod in pods if workload.held_on_old_template(pod)],
+    )
+    return Finding(Cause.STALE_REVISION, phrase)

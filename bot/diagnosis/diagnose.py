@@ -1,0 +1,57 @@
+"""The decision tree for one workload: unscheduled, not started, never created, not ready, or on the wrong node."""
+
+from msgspec import Struct
+
+from bot.diagnosis.context import Context
+from bot.diagnosis.creation import kueue, uncreated
+from bot.diagnosis.findings import Findings, Target
+from bot.diagnosis.placement import wrong_node
+from bot.diagnosis.scheduling import unscheduled
+from bot.diagnosis.startup import not_ready, not_started
+from bot.model import causes
+from bot.model.diagnosis import WorkloadState
+from bot.model.objects import Pod
+from bot.model.report import State
+
+
+class Examined(Struct, frozen=True):
+    context: Context
+    state: WorkloadState
+    findings: Findings
+
+
+def diagnose(context: Context) -> Examined:
+    workload = context.workload
+    counts = {"pending": len(workload.pending), "unscheduled": len(context.unscheduled), "have": len(workload.pods)}
+    found = Findings.of([context.decided("pods", desired=workload.desired, **counts)])
+    if context.unscheduled:
+        found = Findings.of([*found, *unscheduled.examine(context)])
+    bound = [pod for pod in workload.pending if pod.node]
+    if bound and (any(map(workload.is_current, bound)) or not found.found):
+        found = Findings.of([Target(context.own_pool), *found, *not_started.examine(context, bound)])
+    lacking = Findings.of(uncreated.examine(context))
+    unready = not_ready.pods(context)
+    found = Findings.of([*found, *lacking, *not_ready.examine(context, unready)])
+    if workload.pending:
+        return examined(context, _pending_state(workload.pending, found), found, workload.pending)
+    if lacking.found:
+        return examined(context, "not_created", found, [])
+    misplaced, where = wrong_node.examine(context)
+    state: State = "not_ready" if unready else "wrong_node" if misplaced else "healthy"
+    return examined(context, state, Findings.of([*found, *where]), unready or misplaced)
+
+
+def examined(context: Context, state: State, findings: Findings, affected: list[Pod]) -> Examined:
+    workload, count = context.workload, len(affected)
+    since = min((pod.created for pod in affected), default=None)
+    if state == "not_created" and not affected:
+        since, count = uncreated.since(context), max(1, workload.desired - len(workload.pods))
+    ready = sum(pod.ready for pod in workload.pods)
+    status = WorkloadState(context.title, context.namespace, state, ready, workload.desired, since or None, count)
+    return Examined(context, status, findings)
+
+
+def _pending_state(pods: list[Pod], findings: Findings) -> State:
+    if all(kueue.GATE in pod.spec.gates for pod in pods):
+        return "not_created"
+    return "pvc_pending" if findings.found and findings.found[0].cause in causes.OF_A_CLAIM else "pending"

@@ -1,0 +1,1 @@
+"""What a release's own files show, with no cluster."""

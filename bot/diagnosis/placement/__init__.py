@@ -1,0 +1,1 @@
+"""Selectors, taints and the rules between pods."""

@@ -1,0 +1,96 @@
+"""Blockers that come from other pods: host ports, pod affinity and anti-affinity."""
+
+from collections.abc import Sequence
+
+from bot.diagnosis.blockers import Blocked, Held
+from bot.inventory import names
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import FieldEdit
+from bot.model.podspec import PodTerm
+from bot.model.raw import mapping
+from bot.scheduler.plugins.inter_pod_affinity import AffinityUnmet, Repelled
+from bot.scheduler.plugins.node_ports import PortTaken
+from bot.simulation.new_nodes import Growth
+
+
+def host_port(blocked: Blocked, held: Held, growth: Growth) -> Finding:
+    taken = [r for r in held.rejections if isinstance(r, PortTaken)]
+    own = {pod.key for pod in blocked.context.workload.pods}
+    others = [r.holder.key for r in taken if r.holder.key not in own and r.holder.owner != blocked.pod.owner]
+    port = taken[0].port.port
+    phrase = say("neighbours.host_port", port=port, holders=list(dict.fromkeys(others)), growth=growth, **blocked.facts)
+    fields = blocked.context.fields_naming(port, "hostPort") or blocked.context.fields_naming(port, "containerPort")
+    return Finding(Cause.HOST_PORT, phrase, next(iter(fields), None))
+
+
+def _domains(blocked: Blocked, key: str) -> int:
+    return sum(bool(nodes & blocked.nodes) for nodes in blocked.snapshot.index.labelled.get(key, {}).values())
+
+
+def anti_affinity(blocked: Blocked, held: Held, growth: Growth) -> Finding:
+    found = [r for r in held.rejections if isinstance(r, Repelled)]
+    first, context = min(found, key=lambda r: r.theirs), blocked.context
+    phrase = say(
+        "neighbours.anti_affinity",
+        key=first.term.topology_key,
+        selector=str(first.term.selector),
+        theirs=first.theirs,
+        itself=not first.theirs and first.term.selector.matches(blocked.pod.labels),
+        others=list(dict.fromkeys(r.other.key for r in found if r.other.uid)),
+        domains=_domains(blocked, first.term.topology_key),
+        desired=context.workload.desired,
+        nominees=blocked.nominees(held.nodes),
+        growth=growth,
+        **blocked.facts,
+    )
+    return Finding(
+        Cause.POD_ANTI_AFFINITY, phrase, None if first.theirs else context.field("affinity", "podAntiAffinity")
+    )
+
+
+def affinity(blocked: Blocked, held: Held) -> Finding:
+    term = next(r.term for r in held.rejections if isinstance(r, AffinityUnmet))
+    context, snapshot = blocked.context, blocked.snapshot
+    everywhere = [pod for pod in snapshot.all_pods() if not pod.finished and term.selector.matches(pod.labels)]
+    spaces = term.namespaces or (context.namespace,)
+    matching = [pod for pod in everywhere if pod.namespace in spaces or not term.namespace_selector.absent]
+    unlabelled = not _domains(blocked, term.topology_key)
+    typed, meant = _slip(blocked, term, spaces, unlabelled) if unlabelled or not matching else ("", None)
+    phrase = say(
+        "neighbours.affinity",
+        selector=str(term.selector),
+        key=term.topology_key,
+        namespaces=spaces,
+        unlabelled=unlabelled,
+        running=context.pools.title(snapshot.index.of(pod.node for pod in matching)),
+        pending=[pod.key for pod in matching if not pod.node and pod.key != blocked.pod.key],
+        elsewhere=sorted({pod.namespace for pod in everywhere} - {pod.namespace for pod in matching}),
+        typed=typed,
+        meant=meant,
+        **blocked.facts,
+    )
+    field, written = context.field("affinity"), mapping(context.workload.spec, "affinity")
+    respelt = written | {"podAffinity": _replaced(written.get("podAffinity"), typed, meant)} if meant else written
+    edits = (FieldEdit(field, respelt),) if respelt != written else ()
+    return Finding(Cause.POD_AFFINITY, phrase, field.below("podAffinity"), edits)
+
+
+def _slip(blocked: Blocked, term: PodTerm, spaces: Sequence[str], unlabelled: bool) -> tuple[str, str | None]:
+    """A word of the term, and the one word on the nodes or the pods that it is a slip away from."""
+    if unlabelled:
+        return term.topology_key, names.label_meant(term.topology_key, blocked.snapshot.index.labelled)
+    labels = {pair for space in spaces for pod in blocked.snapshot.pods_in(space) for pair in pod.labels.items()}
+    for rule in term.selector.requirements:
+        values = {value for key, value in labels if key == rule.key}
+        if rule.operator == "In" and not values:
+            return rule.key, names.label_meant(rule.key, (key for key, value in labels if value in rule.values))
+        if rule.operator == "In" and rule.values and values.isdisjoint(rule.values):
+            return rule.values[0], names.label_meant(rule.values[0], values)
+    return "", None
+
+
+def _replaced(tree: object, old: str, new: str) -> object:
+    if isinstance(tree, dict):
+        return {new if key == old else key: _replaced(value, old, new) for key, value in tree.items()}
+    return [_replaced(item, old, new) for item in tree] if isinstance(tree, list) else new if tree == old else tree

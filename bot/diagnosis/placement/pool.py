@@ -1,0 +1,145 @@
+"""Why some pods fit nowhere: their units, their selector, the pool's taints, or what is left on the pool.
+
+The first stage that finds a fault ends the walk. What stands behind it shows when its fix is simulated.
+"""
+
+from collections.abc import Sequence
+
+from bot.diagnosis.autoscaling import autoscalers
+from bot.diagnosis.blockers import Blocked, Held
+from bot.diagnosis.capacity import nodes as node_state
+from bot.diagnosis.capacity import preemption, room, sizes, units
+from bot.diagnosis.context import Context
+from bot.diagnosis.delivery import rollout
+from bot.diagnosis.findings import Findings, Observations, Target
+from bot.diagnosis.placement import neighbours, selector, spread, taints
+from bot.diagnosis.storage import on_nodes
+from bot.inventory.kinds.base import MOST_REPLICAS
+from bot.inventory.kinds.daemon_set import pinned_node
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding
+from bot.model.node_index import NodeSet
+from bot.model.objects import ZONE, Pod
+from bot.model.snapshot import Snapshot
+from bot.simulation.new_nodes import Growth
+from bot.simulation.pods import copies
+from bot.simulation.scheduling import place
+
+MOST_DAEMON_NODES = 20
+
+
+def examine(context: Context, pods: Sequence[Pod]) -> Observations:
+    if typos := units.findings(context):
+        yield Target(context.own_pool)
+        yield from typos
+        return
+    aim = Findings.of(
+        [Target(context.index.of(filter(None, map(pinned_node, pods))))]
+        if pinned_node(pods[0])
+        else find(context, pods[0])
+    )
+    yield from aim.remarks()
+    if aim.found:
+        yield from autoscalers.weighed(context, aim.found, pods, 0, None)
+    elif aim.target:
+        yield from _during_a_rollout(context, pods, aim.target)
+
+
+def find(context: Context, pod: Pod) -> Observations:
+    """The pool that the pod is meant for, and what keeps it from being allowed there."""
+    selected = Findings.of(selector.examine(context, pod))
+    yield from selected
+    if selected.target and not selected.found:
+        yield from taints.examine(context, pod, selected.target)
+
+
+def _during_a_rollout(context: Context, pods: Sequence[Pod], nodes: NodeSet) -> Observations:
+    """The previous revision's pods will go, so they are no lasting blocker: either the strategy stops them or not."""
+    workload, blocked = context.workload, _blocked(context, pods, context.snapshot, nodes)
+    held_by, by_rule = rollout.in_the_way(blocked[0]) if blocked else ([], False)
+    if not held_by or preemption.in_progress(context, blocked[0].pod):
+        yield from _on_the_pool(context, blocked, len(pods), nodes)
+        return
+    lasting = Findings()
+    if not workload.one_for_each_node:
+        every = copies(pods[0], min(workload.desired, MOST_REPLICAS))
+        without = context.snapshot.with_pods(drop=workload.pods + workload.leaving)
+        lasting = Findings.of(_on_the_pool(context, _blocked(context, every, without, nodes), len(every), nodes))
+    # When only room is short, the nodes that the rest need end a deadlock too.
+    if not lasting.found or (by_rule and not workload.may_stop_another):
+        yield from rollout.waiting(context, held_by)
+    yield from lasting
+
+
+def _blocked(context: Context, pods: Sequence[Pod], snapshot: Snapshot, nodes: NodeSet) -> list[Blocked]:
+    """Empty when all fit. A DaemonSet's pods are each blocked on a node of their own."""
+    outcome = place(pods, snapshot, nodes)
+    if outcome.left and pinned_node(outcome.left[0]):
+        each = outcome.left[:MOST_DAEMON_NODES]
+        return [
+            Blocked(context, (pod,), 0, outcome.snapshot, snapshot.index.of([pinned_node(pod) or ""])) for pod in each
+        ]
+    return [Blocked(context, outcome.left, len(outcome.placed), outcome.snapshot, nodes)] if outcome.left else []
+
+
+def _on_the_pool(context: Context, blocked: list[Blocked], wanted: int, nodes: NodeSet) -> Observations:
+    fit = wanted - sum(len(one.pods) for one in blocked)
+    yield context.decided("filters", pool=context.pools.title(nodes), fit=fit, wanted=wanted)
+    seen: set[Cause | None] = set()
+    for one in blocked:
+        growth = Growth(one.pods, one.snapshot, 0 if one.pod.is_daemon else one.nodes, _zones_wanted(one))
+        explained = Findings.of(_explain(one, growth))
+        yield from explained.remarks()
+        yield from autoscalers.weighed(
+            context, [f for f in explained.found if f.cause not in seen], one.pods, nodes, growth
+        )
+        seen |= explained.causes
+
+
+def _explain(blocked: Blocked, growth: Growth) -> Observations:
+    if not blocked.held:
+        return
+    if preempting := preemption.in_progress(blocked.context, blocked.pod):
+        yield from preempting
+        return
+    bug, explains_all = spread.bug_blocks(blocked)
+    yield from bug
+    for cause in () if explains_all else sorted(blocked.held, key=_rank):
+        yield from _findings_of(cause, blocked, blocked.held[cause], growth)
+
+
+def _zones_wanted(blocked: Blocked) -> list[str]:
+    """Zones where a spread constraint, an anti-affinity or a volume wants a node, even if the pool is not there."""
+    spec, held = blocked.pod.spec, blocked.held
+    wanted = set(on_nodes.places(held[Cause.VOLUME_ZONE], zones_only=True) if Cause.VOLUME_ZONE in held else ())
+    if Cause.TOPOLOGY_SPREAD in held and any(constraint.topology_key == ZONE for constraint in spec.spread):
+        wanted.update(spread.empty_domains(blocked, held[Cause.TOPOLOGY_SPREAD]))
+    if any(term.topology_key == ZONE for term in spec.anti_affinity):
+        wanted.update(blocked.snapshot.index.labelled.get(ZONE, ()))
+    return sorted(wanted)
+
+
+def _rank(cause: Cause) -> int:
+    """A node that has gone wrong comes before the rule that its loss brought into play."""
+    if cause in node_state.PHRASES:
+        return 0
+    return 2 if cause in (Cause.VOLUME_ZONE, Cause.TOPOLOGY_SPREAD, Cause.POD_ANTI_AFFINITY) else 1
+
+
+def _findings_of(cause: Cause, blocked: Blocked, held: Held, growth: Growth) -> list[Finding]:
+    match cause:
+        case Cause.INSUFFICIENT_RESOURCES:
+            return sizes.too_large(blocked) or [room.full(blocked, held, growth)]
+        case Cause.TOO_MANY_PODS:
+            return [room.pod_limit(blocked, held, growth)]
+        case Cause.HOST_PORT:
+            return [neighbours.host_port(blocked, held, growth)]
+        case Cause.POD_ANTI_AFFINITY:
+            return [neighbours.anti_affinity(blocked, held, growth)]
+        case Cause.POD_AFFINITY:
+            return [neighbours.affinity(blocked, held)]
+        case Cause.TOPOLOGY_SPREAD:
+            return [spread.finding(blocked, held, growth)]
+        case _ if cause in node_state.PHRASES:
+            return [node_state.finding(cause, blocked, held)]
+    return [on_nodes.finding(cause, blocked, held, growth)]

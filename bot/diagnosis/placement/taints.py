@@ -1,0 +1,148 @@
+"""The tolerations that a workload needs on its own pool. Never a blanket one, nor one for a node's state."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bot.diagnosis.context import Context
+from bot.diagnosis.findings import Observations, Target
+from bot.diagnosis.placement import inference, selector
+from bot.inventory import names, revisions
+from bot.inventory.labels import (
+    CONVENTIONAL_KEYS,
+    Label,
+    is_pool_key,
+)
+from bot.inventory.siblings import tolerations_in
+from bot.inventory.taints import means_out_of_use, toleration_for
+from bot.model import selectors
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import FieldEdit
+from bot.model.node_index import NodeSet, partition, union
+from bot.model.objects import HOSTNAME, Pod
+from bot.model.raw import Raw, items
+from bot.model.selectors import Taint
+
+_HARDWARE = re.compile(r"spot|preempt|gpu|tpu|/arch\b|/os\b", re.I)
+_FOR_THE_SYSTEM = re.compile(r"CriticalAddonsOnly|node-role\.kubernetes\.io/(control-plane|master)")
+_SAMPLE_NODES = 50
+
+
+def tolerating(context: Context, needed: Sequence[Taint], replaced: Iterable[str] = ()) -> FieldEdit:
+    """Drops a toleration that was meant for this pool and matches no taint of the cluster; keeps the others."""
+    keys = {*replaced, *(taint.key for taint in needed), *(taint.value for taint in needed)}
+
+    def is_mistaken(raw: Raw) -> bool:
+        toleration = selectors.toleration(raw)
+        copied = toleration.key in CONVENTIONAL_KEYS and any(
+            names.stem(toleration.value) == names.stem(t.value) for t in needed
+        )
+        aimed = copied or toleration.key in keys or any(names.is_typo(toleration.key, taint.key) for taint in needed)
+        return bool(toleration.key) and aimed and not any(map(toleration.tolerates, context.index.tainted))
+
+    kept = [raw for raw in items(context.workload.spec, "tolerations") if not is_mistaken(raw)]
+    return FieldEdit(context.field("tolerations"), kept + [toleration_for(taint) for taint in needed])
+
+
+def _unmet(context: Context, pod: Pod, nodes: NodeSet) -> dict[NodeSet, tuple[Taint, ...]]:
+    """The nodes, grouped by the pool taints that the pod does not tolerate on them."""
+    tainted = context.pools.pool_taints
+    unmet = selectors.untolerated(tainted, pod.spec.tolerations)
+    return {
+        part: tuple(t for t in unmet if tainted[t] & part) for part in partition(nodes, (tainted[t] for t in unmet))
+    }
+
+
+def examine(context: Context, pod: Pod, nodes: NodeSet) -> Observations:
+    """`nodes` are those that the pod selects."""
+    pools, field = context.pools, context.field("tolerations")
+    admitted = nodes & pools.admitting(pod.spec.tolerations)
+    yield context.decided("taints", admitted=admitted.bit_count(), nodes=nodes.bit_count())
+    yield Target(admitted)
+    if admitted:
+        return
+    needed = min(_unmet(context, pod, nodes).values(), key=lambda own: (any(map(means_out_of_use, own)), len(own), own))
+    names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in selector.requirements(pod.spec))
+    if not (selector.selects_a_pool(pod.spec) or names_nodes or all(_marks_what_is_selected(t, pod) for t in needed)):
+        guess = inference.infer(context, pod.spec, stuck=True)
+        reserved = inference.is_only_pool(context) and not context.question.pool
+        if reserved and (system := [str(taint) for taint in needed if _FOR_THE_SYSTEM.match(taint.key)]):
+            yield Finding(
+                Cause.TAINT, say("taints.system_only", taints=system, workload=context.title), shared="cluster"
+            )
+            return
+        if guess.pool and (inside := nodes & pools.members.get(guess.pool, 0)):
+            yield context.decided("pool", pool=guess.pool, reasons=guess.reasons)
+            nodes, needed = inside, min(_unmet(context, pod, inside).values(), key=len)
+        elif not any(map(means_out_of_use, needed)):
+            phrase = say("taints.every_pool", workload=context.title, options=guess.options)
+            yield Finding(Cause.TAINT, phrase, field, refuses=True, options=guess.options)
+            return
+    nodes = union(part for part, own in _unmet(context, pod, nodes).items() if set(own) <= set(needed))
+    finding = _on_its_pool(context, pod, nodes, needed)
+    yield Target(nodes if finding.edits else 0)
+    yield finding
+
+
+def _on_its_pool(context: Context, pod: Pod, nodes: NodeSet, needed: Sequence[Taint]) -> Finding:
+    pool, field = context.pools.title(nodes), context.field("tolerations")
+    facts = {"taints": [str(taint) for taint in needed], "pool": pool, "workload": context.title}
+    if any(map(means_out_of_use, needed)):
+        return Finding(Cause.TAINT, say("taints.out_of_use", **facts), shared=pool)
+    if rival := _rival(context, pod, nodes):
+        return Finding(
+            Cause.TAINT, say("taints.two_pools", rival=rival, **facts), field, refuses=True, options=(pool, rival.name)
+        )
+    if foreign := [str(taint) for taint in needed if not _belongs_to_pool(context, taint, nodes)]:
+        return Finding(
+            Cause.TAINT, say("taints.unexplained", **facts | {"taints": foreign}), field, refuses=True, options=(pool,)
+        )
+    stray = context.ignored(field) if context.declared is not None else None
+    edit = tolerating(context, needed, (r.key for r in selector.requirements(pod.spec)))
+    dropped = [raw for raw in items(context.workload.spec, "tolerations") if raw not in edit.value]
+    phrase = say("taints.untolerated", stray=stray.key if stray else "", dropped=dropped, **facts)
+    return Finding(Cause.TAINT, phrase, field, (edit,), location=stray.location if stray else None)
+
+
+def _marks_what_is_selected(taint: Taint, pod: Pod) -> bool:
+    """A selector for a trait, such as a GPU type, calls for that trait's taint. It opens no team's pool."""
+    wanted = [r for r in selector.requirements(pod.spec) if r.operator in ("In", "Exists")]
+    traits = set(_HARDWARE.findall(" ".join(map(str, wanted)).lower().replace("accelerator", "gpu tpu")))
+    same_label = any(r.key == taint.key and r.matches({taint.key: taint.value}) for r in wanted)
+    return same_label or not traits.isdisjoint(_HARDWARE.findall(str(taint).lower()))
+
+
+def _belongs_to_pool(context: Context, taint: Taint, nodes: NodeSet) -> bool:
+    """Whether a taint is part of what the pool is, rather than something that was put on it for another reason."""
+    node, workload = context.index.first(nodes), context.workload
+    own = {names.stem(value) for key, value in node.labels.items() if value and is_pool_key(key)}
+    mirrors = own & {names.stem(taint.value), names.stem(taint.key.rpartition("/")[2])}
+    if context.question.pool or mirrors or node.labels.get(taint.key) == taint.value:
+        return True
+    last = revisions.last_that_ran(workload, context.snapshot)
+    if last and not selectors.untolerated([taint], last.tolerations):
+        return True
+    if taint.key in node.labels and taint.value and is_pool_key(taint.key):
+        return False  # labelled for one team, and tainted for another
+    trees = [sibling.values.data for sibling in context.pools.siblings.selecting(context.pools.label_of(node))]
+    named = {
+        t.key
+        for tree in (*trees[:_SAMPLE_NODES], context.release.merged if context.release else {})
+        for t in tolerations_in(tree)
+    }
+    infos = context.snapshot.infos(nodes)[:_SAMPLE_NODES]
+    named |= {t.key for info in infos for other in info.pods if not other.is_daemon for t in other.spec.tolerations}
+    if taint.key in named or taint.key in node.labels:
+        return True
+    came_later = any(
+        context.index.has(nodes, p.node) and selectors.untolerated([taint], p.spec.tolerations) for p in workload.placed
+    )
+    is_the_only_one = sum(map(context.pools.is_pool_taint, node.taints)) == 1
+    return not came_later and (is_the_only_one or bool(_HARDWARE.search(str(taint))))
+
+
+def _rival(context: Context, pod: Pod, nodes: NodeSet) -> Label | None:
+    """Another pool that the tolerations and the release's name both point to, against the selector."""
+    tolerated = () if context.question.pool else inference.tolerated_pools(context, pod.spec.tolerations)
+    namesakes = (label for label in tolerated if names.stem(label.name) == names.stem(context.name))
+    return next((label for label in namesakes if not nodes & context.pools.members[label]), None)

@@ -1,0 +1,1 @@
+"""Pods that have no node, and the scheduler itself."""

@@ -1,0 +1,118 @@
+"""Pods that no scheduler has looked at: gated, addressed to a scheduler that is not there, or ignored."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from bot.diagnosis.context import GRACE_SECONDS, Context
+from bot.diagnosis.findings import Observations, about_a_name
+from bot.diagnosis.storage.chain import is_being_provisioned
+from bot.inventory import names
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.objects import Pod, Resource
+from bot.model.podspec import DEFAULT_SCHEDULER
+from bot.model.raw import moment
+from bot.model.snapshot import Snapshot
+from bot.simulation.gaps import DEFAULT_SCHEDULERS
+
+LONG_DEAD = 180  # from here on a lapsed lease is named even for a pod that has a fault of its own
+LEASE_SLACK = 30  # a snapshot's lease is read a moment before its clock is
+
+
+def lease_age(snapshot: Snapshot, lease: Resource | None) -> tuple[float, bool] | None:
+    """Seconds since it was renewed, and whether it has lapsed."""
+    renewed = moment(lease.spec.get("renewTime")) if lease else None
+    if lease is None or renewed is None:
+        return None
+    age = max(0.0, snapshot.now - renewed)
+    return age, age > (lease.spec.get("leaseDurationSeconds") or 15) + LEASE_SLACK
+
+
+def _lease(snapshot: Snapshot, scheduler: str) -> Resource | None:
+    if scheduler in DEFAULT_SCHEDULERS:
+        return snapshot.get("Lease", "kube-scheduler", "kube-system")
+    return next((lease for lease in snapshot.all("Lease") if lease.name in (scheduler, f"{scheduler}-scheduler")), None)
+
+
+def ignored_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
+    """Those past their first minute with no verdict, no gate, and no volume in the making."""
+
+    def is_ignored(pod: Pod) -> bool:
+        if pod.node or pod.spec.gates or pod.deleting is not None or snapshot.now - pod.created <= GRACE_SECONDS:
+            return False
+        scheduled = pod.condition("PodScheduled")
+        if scheduled and scheduled.reason != "SchedulingGated":
+            return False
+        judged = any(e.reason == "FailedScheduling" and "karpenter" not in e.source for e in snapshot.events_of(pod))
+        return not (judged or is_being_provisioned(pod, snapshot))
+
+    return list(filter(is_ignored, pods))
+
+
+def gated(context: Context, pod: Pod) -> Finding:
+    field = next(iter(context.fields_naming(pod.spec.gates[0], "schedulingGates")), None)
+    phrase = say("scheduler.gated", pod=pod.name, gates=pod.spec.gates, in_template=field is not None)
+    return Finding(Cause.SCHEDULING_GATE, phrase, field, shared=pod.spec.gates[0])
+
+
+def examine(context: Context, pod: Pod, would_fit: bool) -> Observations:
+    """`would_fit` says that the filters pass the pod on some node, which turns suspicion to the scheduler."""
+    snapshot, scheduler = context.snapshot, pod.spec.scheduler
+    lease, ignored = lease_age(snapshot, _lease(snapshot, scheduler)), bool(ignored_pods([pod], snapshot))
+    yield context.decided(
+        "scheduler", scheduler=scheduler, ignored=ignored, judged=pod.condition("PodScheduled") is not None, lease=lease
+    )
+    family = DEFAULT_SCHEDULERS if scheduler in DEFAULT_SCHEDULERS else (scheduler,)
+    lapsed = bool(lease and lease[1])
+    missing = unserved(context, scheduler)
+    if missing and (ignored or missing[0].edits):  # a typo needs no waiting for
+        yield missing[0]
+        return
+    if not (ignored or would_fit or (lease and lapsed and lease[0] > LONG_DEAD)):
+        return
+    stuck = ignored_pods((p for p in snapshot.pending if p.spec.scheduler in family), snapshot)
+    if not stuck and not lapsed:
+        return
+    stuck = stuck or [pod]
+    served = (p for p in snapshot.all_pods() if p.spec.scheduler in family)
+    last = max((p for p in served if p.node and p.scheduled), key=lambda p: p.scheduled or 0, default=None)
+    nodes = [info.node for info in snapshot.nodes.values()]
+    spaces = Counter(p.namespace for p in stuck)
+    phrase = say(
+        "scheduler.down" if lapsed else "scheduler.stalled",
+        cluster=context.cluster,
+        version=snapshot.version,
+        scheduler=scheduler,
+        count=len(stuck),
+        namespaces=[name for name, _ in spaces.most_common()],
+        onset=min(p.created for p in stuck),
+        last=last and last.key,
+        last_at=last and last.scheduled,
+        resumed=bool(last and last.created > max(p.created for p in stuck)),
+        lease=lease and lease[0],
+        ready=sum(not node.is_down for node in nodes),
+        nodes=len(nodes),
+        would_fit=would_fit,
+        evicted=sum(p.trouble == "Evicted" for p in snapshot.all_pods()),
+        events_read=snapshot.knows("Event"),
+        examples=[p.key for p in stuck[:3]],
+    )
+    yield Finding(Cause.SCHEDULER_DOWN if lapsed else Cause.SCHEDULER_STALLED, phrase, escalates=True, shared=family[0])
+
+
+def unserved(context: Context, scheduler: str) -> list[Finding]:
+    """A name is served if it is built in or configured, has a lease, or some pod shows that scheduler's work."""
+    if scheduler in (*DEFAULT_SCHEDULERS, *context.schedulers) or _lease(context.snapshot, scheduler):
+        return []
+    if any(
+        p.spec.scheduler == scheduler and p.uid and (p.node or p.condition("PodScheduled"))
+        for p in context.snapshot.all_pods()
+    ):
+        return []
+    fields = context.fields_naming(scheduler, "schedulerName")
+    used = {pod.spec.scheduler for pod in context.snapshot.all_pods() if pod.node}
+    meant = names.meant(scheduler, {DEFAULT_SCHEDULER, *used, *context.schedulers}) if fields else None
+    finding = Finding(
+        Cause.SCHEDULER_MISSING, say("scheduler.missing", scheduler=scheduler, meant=meant), shared=scheduler
+    )
+    return [about_a_name(finding, fields, meant)]

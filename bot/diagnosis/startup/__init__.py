@@ -1,0 +1,1 @@
+"""Pods that have a node and are not ready."""

@@ -1,0 +1,115 @@
+"""What a kubelet says of a pod that has not started: its container statuses, then its latest unanswered warning."""
+
+import re
+from typing import NamedTuple
+
+from bot.diagnosis.context import GRACE_SECONDS
+from bot.diagnosis.scheduling.health import lease_age
+from bot.diagnosis.startup import references
+from bot.model.causes import Cause
+from bot.model.objects import Event, Pod
+from bot.model.raw import Raw, dig, items
+from bot.model.snapshot import Snapshot
+
+INIT_SECONDS = 5 * 60
+REPEAT_SECONDS = 5 * 60  # how often a lasting warning gets through the limit on events
+_PULLING = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "RegistryUnavailable",
+    "ImageInspectError",
+)
+_CREATING = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_WARNINGS = {
+    "FailedCreatePodSandBox": Cause.SANDBOX,
+    "NetworkNotReady": Cause.SANDBOX,
+    "FailedCreatePodContainer": Cause.SANDBOX,
+    "FailedAttachVolume": Cause.VOLUME_ATTACH,
+    "FailedMount": Cause.VOLUME_ATTACH,
+    "FailedMapVolume": Cause.VOLUME_ATTACH,
+}
+_PROGRESS = ("Pulling", "Pulled", "Created", "Started")
+
+
+class Symptom(NamedTuple):
+    cause: Cause | None = None  # None while nothing is seen to be wrong
+    what: str = ""  # the container, or its image
+    said: str = ""
+
+
+def lease(node: str, snapshot: Snapshot) -> tuple[float, bool] | None:
+    return lease_age(snapshot, snapshot.get("Lease", node, "kube-node-lease"))
+
+
+def symptom(pod: Pod, snapshot: Snapshot) -> Symptom:
+    inits = items(pod.raw, "status", "initContainerStatuses")
+    statuses = inits + items(pod.raw, "status", "containerStatuses")
+    waited = snapshot.now - (pod.scheduled or pod.created)
+    for status in statuses:
+        if found := _not_created(pod, status, snapshot):
+            return found
+    for status in inits:
+        if found := _unfinished(pod, status, waited):
+            return found
+    info = snapshot.nodes.get(pod.node)
+    if info and info.node.is_down and statuses:
+        return Symptom(Cause.NODE_NOT_READY, said=info.node.ready.message if info.node.ready else "")
+    if event := min(_warnings(pod, snapshot), key=_is_bare_timeout, default=None):
+        return Symptom(references.cause_of(event.message) or _WARNINGS[event.reason], said=event.message)
+    _, lapsed = lease(pod.node, snapshot) or (0, False)
+    return Symptom(Cause.KUBELET_SILENT if (lapsed or not statuses) and waited > GRACE_SECONDS else None)
+
+
+def _not_created(pod: Pod, status: Raw, snapshot: Snapshot) -> Symptom | None:
+    reason, said = (str(dig(status, "state", "waiting", key) or "") for key in ("reason", "message"))
+    if reason in _PULLING:
+        pulls = (e.message for e in snapshot.events_of(pod) if e.message.startswith("Failed to pull image"))
+        return Symptom(Cause.IMAGE_PULL, str(status.get("image")), next(pulls, said or reason))
+    if reason in _CREATING:
+        by_runtime = "rpc error" in said or "OCI" in said
+        cause = references.cause_of(said) or (Cause.SANDBOX if by_runtime else Cause.CONTAINER_CONFIG)
+        return Symptom(cause, str(status.get("name")), said)
+    return None
+
+
+def _unfinished(pod: Pod, status: Raw, waited: float) -> Symptom | None:
+    """Of an init container. A sidecar runs on, and holds the pod back only until it has started."""
+    name, ready = str(status.get("name")), status.get("ready")
+    ended = dig(status, "state", "terminated") or (None if ready else dig(status, "lastState", "terminated"))
+    if ended and ended.get("exitCode"):
+        return Symptom(Cause.INIT_CONTAINER, name, f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}")
+    if dig(status, "state", "waiting", "reason") == "CrashLoopBackOff":
+        return Symptom(Cause.INIT_CONTAINER, name, "CrashLoopBackOff")
+    sidecars = {c.get("name") for c in items(pod.raw, "spec", "initContainers") if c.get("restartPolicy") == "Always"}
+    if dig(status, "state", "running") and not ready and not (name in sidecars and status.get("started")):
+        return Symptom(Cause.INIT_CONTAINER if waited > INIT_SECONDS else None, name)
+    return None
+
+
+def other_absences(pod: Pod, snapshot: Snapshot) -> list[Symptom]:
+    """Each volume is mounted, and so fails, by itself. One whose warning has stopped coming has been mended."""
+    warnings = _warnings(pod, snapshot)
+    recent = (event.message for event in warnings if warnings[0].at - event.at <= REPEAT_SECONDS)
+    return [Symptom(cause, said=said) for said in recent if (cause := references.cause_of(said))]
+
+
+def _warnings(pod: Pod, snapshot: Snapshot) -> list[Event]:
+    """Those that nothing has answered since, the latest first."""
+    if (sandbox := pod.condition("PodReadyToStartContainers")) and sandbox.true:
+        return []
+    found, attached = [], False
+    for event in snapshot.events_of(pod):
+        if event.reason in _PROGRESS:
+            break
+        attached |= event.reason == "SuccessfulAttachVolume"
+        answered = attached and (event.reason == "FailedAttachVolume" or "timed out" in event.message)
+        if event.reason in _WARNINGS and not answered:
+            found.append(event)
+    return found
+
+
+def _is_bare_timeout(event: Event) -> bool:
+    """It yields to whatever caused it."""
+    return event.reason == "FailedMount" and bool(re.search("timed out waiting|context deadline", event.message))

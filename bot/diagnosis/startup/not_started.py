@@ -1,0 +1,122 @@
+"""Pods that have a node and have not started."""
+
+import re
+
+from bot.diagnosis.capacity import units
+from bot.diagnosis.context import Context
+from bot.diagnosis.delivery import rollout
+from bot.diagnosis.findings import Findings, Observations
+from bot.diagnosis.startup import kubelet, references
+from bot.diagnosis.startup.kubelet import Symptom
+from bot.diagnosis.storage import chain
+from bot.model import podspec, templates
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.objects import Pod
+from bot.model.raw import mapping
+from bot.model.snapshot import Snapshot
+from bot.simulation import volumes
+
+MOST_PODS = 50
+_NODE_WIDE = (Cause.SANDBOX, Cause.VOLUME_ATTACH, Cause.IMAGE_PULL, Cause.KUBELET_SILENT)
+_ABSENCES = (Cause.SECRET_MISSING, Cause.CONFIGMAP_MISSING)
+# The part of a template whose change may end each cause.
+PARTS: dict[Cause | None, str] = {
+    **dict.fromkeys((Cause.IMAGE_PULL, Cause.INIT_CONTAINER, Cause.CRASH_LOOP), "images"),
+    **dict.fromkeys(_ABSENCES, "references"),
+}
+_NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
+
+
+def examine(context: Context, pods: list[Pod]) -> Observations:
+    """An old revision's pod is stale only if the template has since changed what stops it."""
+    if current := [pod for pod in pods if context.workload.is_current(pod)]:
+        yield from _symptoms(context, current)
+        return
+    changed = templates.differences(mapping(pods[0].raw, "spec"), context.workload.spec)
+    seen = Findings.of(_symptoms(context, pods))
+    found = [finding for finding in seen.found if finding.cause]
+    mended = not found or "resources" in changed or any(PARTS.get(finding.cause) in changed for finding in found)
+    yield from seen.remarks()
+    yield from [rollout.stale(context, pods)] if mended else found
+
+
+def _symptoms(context: Context, pods: list[Pod]) -> Observations:
+    symptoms: dict[tuple[Cause | None, str], tuple[Pod, Symptom]] = {}
+    for pod in pods[:MOST_PODS]:
+        first = kubelet.symptom(pod, context.snapshot)
+        more = kubelet.other_absences(pod, context.snapshot) if first.cause in _ABSENCES else []
+        for seen in (first, *more):
+            symptoms.setdefault((seen.cause, references.name_in(seen.said)), (pod, seen))
+    blamed = dict.fromkeys(cause for cause, _ in symptoms)
+    yield context.decided("startup", pods=len(pods), codes=[str(cause) for cause in blamed if cause])
+    # A memory limit of a few bytes fails as a full disk or a runtime error.
+    may_be_memory = blamed.keys() & {
+        None,
+        Cause.SANDBOX,
+        Cause.VOLUME_ATTACH,
+        Cause.INIT_CONTAINER,
+        Cause.CONTAINER_CONFIG,
+    }
+    if may_be_memory and (typos := units.findings(context)):
+        yield from typos
+        return
+    found = Findings.of(one for pod, seen in symptoms.values() for one in _explained(context, pod, seen))
+    yield from found.remarks()
+    yield from [finding for finding in found.found if finding.cause] or found.found
+
+
+def _explained(context: Context, pod: Pod, seen: Symptom) -> Observations:
+    may_be_a_disk = seen.cause in (Cause.VOLUME_ATTACH, Cause.KUBELET_SILENT, None)
+    held = volumes.held_elsewhere(pod, context.snapshot) if may_be_a_disk else None
+    if seen.cause and seen.cause in _ABSENCES:
+        yield references.finding(context, seen.cause, seen.said)
+    elif held and held[1] in context.workload.old_pods_kept and not context.workload.may_stop_another:
+        yield from rollout.waiting(context, [Cause.VOLUME_IN_USE])
+    else:
+        yield chain.in_use(context, *held) if held else _finding(context, pod, seen)
+
+
+def _finding(context: Context, pod: Pod, seen: Symptom) -> Finding:
+    snapshot, cause = context.snapshot, seen.cause
+    gone, info = bool(_NO_SUCH_IMAGE.search(seen.said)), snapshot.nodes.get(pod.node)
+    alike = [] if cause == Cause.IMAGE_PULL and gone else _fellow_sufferers(pod, seen, snapshot)
+    phrase = say(
+        f"startup.{cause.name.lower() if cause else 'starting'}",
+        pod=pod.name,
+        namespace=pod.namespace,
+        node=pod.node,
+        what=seen.what,
+        said=seen.said,
+        alike=alike,
+        age=context.age(pod.scheduled or pod.created),
+        gone=gone,
+        has_claims=bool(pod.claims),
+        lease=kubelet.lease(pod.node, snapshot),
+        events_read=snapshot.knows("Event"),
+        pods=len(info.pods) if info else 0,
+        down=bool(info and info.node.is_down),
+        exists=info is not None,
+    )
+    if cause == Cause.IMAGE_PULL and not alike:
+        containers = podspec.containers(context.workload.spec)
+        named = [c for c in containers if seen.what.endswith(str(c.get("image")))] or containers[:1]
+        field = next((context.workload.container_field(str(c.get("name")), "image") for c in named), None)
+        return Finding(cause, phrase, field, shared=seen.what)
+    if cause == Cause.INIT_CONTAINER:
+        return Finding(cause, phrase, context.workload.container_field(seen.what, "name"))
+    return Finding(cause, phrase, shared=pod.node)
+
+
+def _fellow_sufferers(pod: Pod, seen: Symptom, snapshot: Snapshot) -> list[str]:
+    """Other workloads' pods that fail likewise on this node, which puts the fault there. One bad image does not."""
+    if seen.cause not in _NODE_WIDE:
+        return []
+    others = {
+        p.key: kubelet.symptom(p, snapshot) for p in snapshot.pending if p.node == pod.node and p.owner != pod.owner
+    }
+    return [
+        key
+        for key, theirs in others.items()
+        if theirs.cause == seen.cause and (seen.cause != Cause.IMAGE_PULL or theirs.what != seen.what)
+    ]

@@ -1,0 +1,1 @@
+"""The chain from a pod to its claim, class, provisioner and volume."""

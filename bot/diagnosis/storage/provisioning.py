@@ -1,0 +1,61 @@
+"""A claim that waits for its provisioner, which has failed, is absent, or is only slow."""
+
+from bot.diagnosis.context import GRACE_SECONDS, Context
+from bot.diagnosis.findings import Note, Observations
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import Field
+from bot.model.objects import Resource
+from bot.scheduler import claims
+from bot.simulation import volumes
+
+PATIENCE_SECONDS = 5 * 60
+
+
+def failure(context: Context, claim: Resource, field: Field, within: float = float("inf")) -> list[Finding]:
+    events = [
+        e for e in context.snapshot.events_of(claim) if e.reason in ("ProvisioningFailed", "ProvisioningSucceeded")
+    ]
+    if not events or events[0].reason != "ProvisioningFailed" or context.age(events[0].at) > within:
+        return []
+    said, name = events[0].message, claims.class_name(claim)
+    if not (said.startswith("storageclass.storage.k8s.io") and said.endswith("not found")):
+        return [
+            Finding(
+                Cause.PROVISIONING_FAILED, say("storage.failed", claim=claim.name, name=name, said=said), shared=name
+            )
+        ]
+    if claims.class_of(claim, context.snapshot):
+        return []  # the class has been created since
+    return [Finding(Cause.STORAGE_CLASS_MISSING, say("storage.class_said_missing", claim=claim.name, said=said), field)]
+
+
+def driver_notes(context: Context, storage_class: Resource) -> Observations:
+    """For a claim that waits for its pod. Nothing has asked the driver yet, so this is no cause."""
+    snapshot, driver = context.snapshot, str(storage_class.spec.get("provisioner"))
+    if "csi" in driver.split(".") and snapshot.knows("CSIDriver") and not volumes.is_registered(driver, snapshot):
+        yield Note(say("notes.no_driver", driver=driver, name=storage_class.name))
+
+
+def unanswered(context: Context, claim: Resource, storage_class: Resource, field: Field) -> Finding:
+    snapshot, provisioner = context.snapshot, str(storage_class.spec.get("provisioner"))
+    driver = claim.annotations.get("volume.kubernetes.io/storage-provisioner", provisioner)
+    registered = volumes.is_registered(driver, snapshot)
+    started = next((e for e in snapshot.events_of(claim) if e.reason == "Provisioning"), None)
+    users = [pod.created for pod in context.unscheduled if claim.name in pod.claims]
+    age = context.age(max([claim.created, *users]))
+    absent = not registered and started is None and (snapshot.knows("CSIDriver") or snapshot.knows("CSINode"))
+    facts = {"claim": claim.name, "name": storage_class.name, "driver": driver, "age": age, "registered": registered}
+    # Only a CSI driver registers itself, and a claim that is yet to be made has nothing to wait for.
+    if absent and (age > GRACE_SECONDS or (not claim.uid and ".csi." in driver)):
+        return Finding(
+            Cause.PROVISIONER_ABSENT,
+            say("storage.no_provisioner", **facts),
+            field,
+            shared=driver,
+        )
+    if age <= PATIENCE_SECONDS:
+        return Finding(None, say("storage.provisioning", **facts))
+    unheard = not started and any(e.reason == "ExternalProvisioning" for e in snapshot.events_of(claim))
+    cause = Cause.PROVISIONER_ABSENT if unheard else Cause.PROVISIONING_FAILED
+    return Finding(cause, say("storage.silent", started=started is not None, **facts), shared=driver)

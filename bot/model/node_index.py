@@ -1,0 +1,143 @@
+"""Sets of nodes as integers with a bit for each node, so that a selector or a taint is judged once for them all."""
+
+from collections.abc import Callable, Collection, Iterable
+from itertools import compress
+from typing import TypeVar
+
+from bot.model.objects import Node
+from bot.model.podspec import PodSpec
+from bot.model.selectors import NodeTerm, Requirement, Taint, Toleration, untolerated
+
+NodeSet = int
+_AS_BYTES = bytes.maketrans(b"01", b"\0\1")
+K = TypeVar("K")
+
+
+class NodeIndex:
+    """Never changed once it is made. A node keeps its bit in every index that is derived from this one."""
+
+    def __init__(self) -> None:
+        self._nodes: list[Node | None] = []
+        self._names: list[str] = []
+        self._position: dict[str, int] = {}
+        self.labelled: dict[str, dict[str, NodeSet]] = {}  # key, then value
+        self.tainted: dict[Taint, NodeSet] = {}
+        self.everything = self.cordoned = self.down = 0
+
+    def changed(self, put: Iterable[Node] = (), drop: Iterable[str] = ()) -> "NodeIndex":
+        new = NodeIndex()
+        new._nodes, new._names, new._position = list(self._nodes), list(self._names), dict(self._position)
+        new.labelled, new.tainted = dict(self.labelled), dict(self.tainted)
+        new.everything, new.cordoned, new.down = self.everything, self.cordoned, self.down
+        copied: set[str] = set()
+        for name in drop:
+            new._set(name, None, copied)
+        for node in put:
+            new._set(node.name, node, copied)
+        return new
+
+    def _set(self, name: str, node: Node | None, copied: set[str]) -> None:
+        position = self._position.setdefault(name, len(self._nodes))
+        if position == len(self._nodes):
+            self._nodes.append(None)
+            self._names.append(name)
+        bit = 1 << position
+        for version in filter(
+            None, (self._nodes[position], node)
+        ):  # the first flip takes it out, the second puts it in
+            self.everything ^= bit
+            self.cordoned ^= bit * version.cordoned
+            self.down ^= bit * version.is_down
+            for taint in set(version.taints):
+                _flip(self.tainted, taint, bit)
+            for key, value in version.labels.items():
+                if key not in copied or key not in self.labelled:
+                    self.labelled[key] = dict(self.labelled.get(key, ()))
+                    copied.add(key)
+                _flip(self.labelled[key], value, bit)
+                if not self.labelled[key]:
+                    del self.labelled[key]
+        self._nodes[position] = node
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most bits belong to nodes that have gone."""
+        return len(self._nodes) > 2 * self.everything.bit_count()
+
+    def of(self, names: Iterable[str]) -> NodeSet:
+        digits = bytearray(b"0" * (len(self._nodes) + 1))
+        for name in names:
+            if (position := self._position.get(name)) is not None:
+                digits[-1 - position] = ord("1")
+        return int(digits, 2) & self.everything
+
+    def has(self, nodes: NodeSet, name: str) -> bool:
+        return name in self._position and bool(nodes >> self._position[name] & 1)
+
+    def names(self, nodes: NodeSet) -> list[str]:
+        return sorted(compress(self._names, bin(nodes & self.everything)[:1:-1].encode().translate(_AS_BYTES)))
+
+    def first(self, nodes: NodeSet) -> Node:
+        node = self._nodes[(nodes & -nodes).bit_length() - 1]
+        assert node is not None, "the set is empty, or is from another index"
+        return node
+
+    def label(self, key: str, values: Collection[str] | None = None) -> NodeSet:
+        """The nodes that have this label with one of these values, or with any."""
+        found = self.labelled.get(key, {})
+        return union(found.values() if values is None else (found.get(value, 0) for value in values))
+
+    def matching(self, requirement: Requirement) -> NodeSet:
+        key = requirement.key
+        match requirement.operator:
+            case "In":
+                return self.label(key, requirement.values)
+            case "NotIn":
+                return self.everything & ~self.label(key, requirement.values)
+            case "DoesNotExist":
+                return self.everything & ~self.label(key)
+        return self.label(key, [value for value in self.labelled.get(key, ()) if requirement.matches({key: value})])
+
+    def matching_field(self, requirement: Requirement) -> NodeSet:
+        named = self.of(requirement.values if requirement.key == "metadata.name" else ())
+        return named if requirement.operator == "In" else self.everything & ~named
+
+    def _term(self, term: NodeTerm) -> NodeSet:
+        nodes = self.everything if term.expressions or term.fields else 0
+        for met in (*map(self.matching, term.expressions), *map(self.matching_field, term.fields)):
+            nodes &= met
+        return nodes
+
+    def selected(self, spec: PodSpec) -> NodeSet:
+        """By the node selector and the required node affinity."""
+        nodes = self.everything if spec.node_terms is None else union(map(self._term, spec.node_terms))
+        for requirement in spec.node_selector:
+            nodes &= self.matching(requirement)
+        return nodes
+
+    def tolerated(self, tolerations: tuple[Toleration, ...], counts: Callable[[Taint], bool] | None = None) -> NodeSet:
+        """The nodes with no untolerated taint, or with none that `counts`."""
+        unmet = filter(counts, untolerated(self.tainted, tolerations))
+        return self.everything & ~union(self.tainted[taint] for taint in unmet)
+
+
+def _flip(sets: dict[K, NodeSet], key: K, bit: NodeSet) -> None:
+    sets[key] = sets.get(key, 0) ^ bit
+    if not sets[key]:
+        del sets[key]
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    found = 0
+    for nodes in sets:
+        found |= nodes
+    return found
+
+
+def partition(nodes: NodeSet, cuts: Iterable[NodeSet]) -> list[NodeSet]:
+    """Splits a set into parts, each of which lies wholly inside or wholly outside every cut."""
+    parts = [nodes] if nodes else []
+    for cut in cuts:
+        if nodes & cut and nodes & ~cut:
+            parts = [piece for part in parts for piece in (part & cut, part & ~cut) if piece]
+    return parts

@@ -1,0 +1,179 @@
+"""What merging some edits does to the cluster. It applies the whole release, with all else that the repo changed."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.diagnosis.context import Scope, declared_as
+from bot.diagnosis.delivery import absent, drift
+from bot.inventory import workloads
+from bot.inventory.kinds.base import Key, Workload
+from bot.model import templates
+from bot.model.changes import Apply, Change, Delete
+from bot.model.diagnosis import Phrase, say
+from bot.model.fields import FieldEdit
+from bot.model.objects import Resource
+from bot.model.raw import dig
+from bot.scheduler import claims
+
+_NEEDED_BY_PODS = (claims.CLAIM, claims.CLASS, "ServiceAccount", "PriorityClass", "RuntimeClass")
+_RULES = ("ResourceQuota", "LimitRange")
+
+
+class Merge(Struct, frozen=True):
+    changes: tuple[Change, ...]
+    then: tuple[Phrase, ...] = ()  # what a person must do as well; `changes` has it done
+    gaps: tuple[Phrase, ...] = ()
+    has_the_edits: bool = True  # False when the render shows that an edit did not reach its field
+
+
+class Merger:
+    def __init__(self, scope: Scope, everything: bool = False) -> None:
+        """With `everything`, Jobs are made too, and values that cannot be rendered are taken to be read."""
+        self.scope = scope
+        self.drifts = {live.key: drift.from_repo(scope.of(live), everything) for live in scope.workloads}
+        is_whole = scope.release is not None and not scope.release.unread
+        missing = absent.not_on_the_cluster(scope) if is_whole or everything else []
+        self.new = [workload for workload in missing if everything or workload.kind in absent.LONG_RUNNING]
+
+    def _synced(self, workload: Workload) -> Resource:
+        return self.drifts[workload.key].synced if workload.key in self.drifts else workload.resource
+
+    def edited(self, edits: Sequence[FieldEdit] = (), also: Collection[Key] = (), restart: bool = False) -> Merge:
+        """The edits are made in the objects themselves. The workloads in `also` are applied even if nothing changes."""
+        results = {
+            workload.key: templates.edited(self._synced(workload), self._reaching(workload, edits))
+            for workload in (*self.scope.workloads, *self.new)
+        }
+        others = {(r.kind, r.name): r for r in self.scope.declared or ()}
+        for field in (edit.field for edit in edits if edit.field.kind == claims.CLAIM):
+            if claim := others.get((field.kind, field.name)) or self.scope.snapshot.get(
+                field.kind, field.name, field.namespace
+            ):
+                others[field.kind, field.name] = templates.edited(claim, (e for e in edits if e.field == field))
+        return self._merge(results, list(others.values()), edits, also, restart)
+
+    def _reaching(self, workload: Workload, edits: Sequence[FieldEdit]) -> Iterator[FieldEdit]:
+        """Without a render, an edit also reaches an equal field that seems to come from the same key."""
+        scope = self.scope
+        for edit in edits:
+            if workload.holds(edit.field):
+                yield edit
+            elif scope.declared is None and (part := edit.field.path[-1]) in templates.PLACEMENT:
+                own, theirs = scope.setting(workload.field(part)), scope.setting(edit.field)
+                origin = next((other for other in scope.workloads if other.holds(edit.field)), None)
+                if (
+                    own
+                    and theirs
+                    and origin
+                    and own.key == theirs.key
+                    and origin.spec.get(str(part)) == workload.spec.get(str(part))
+                ):
+                    yield FieldEdit(workload.field(part), edit.value)
+
+    def rendered(self, objects: Sequence[Resource], edits: Sequence[FieldEdit], also: Collection[Key] = ()) -> Merge:
+        """`objects` are the source's render with the edits made in its files."""
+        results = {}
+        for workload in (*self.scope.workloads, *self.new):
+            result, before, after = (
+                self._synced(workload),
+                *(declared_as(workload, one) for one in (self.scope.declared, objects)),
+            )
+            if before and after and before.kind == workload.kind:
+                result = replace(
+                    result,
+                    spec=templates.carry(result.spec, before.spec, after.spec),
+                    labels=templates.carry(result.labels, before.labels, after.labels),
+                )
+            elif before and after:
+                spec = templates.carry(
+                    templates.pod_spec(result), templates.pod_spec(before), templates.pod_spec(after)
+                )
+                result = templates.with_value(result, templates.pod_path(result), spec)
+            results[workload.key] = result
+        homes = {(r.kind, r.name): r.namespace for r in self.scope.declared or ()}
+        others = [replace(r, namespace=homes.get((r.kind, r.name), r.namespace)) for r in objects]
+        return self._merge(results, others, edits, also, restart=False)
+
+    def _merge(
+        self,
+        results: dict[Key, Resource],
+        others: list[Resource],
+        edits: Sequence[FieldEdit],
+        also: Collection[Key],
+        restart: bool,
+    ) -> Merge:
+        edited = {edit.field.title for edit in edits}
+        changes: list[Change] = [change for other in others for change in self._other(other, other.title in edited)]
+        then: list[Phrase] = []
+        gaps: list[Phrase] = []
+        for live in self.scope.workloads:
+            result = results[live.key]
+            if result == live.resource and live.key not in also:
+                continue
+            changes += [Apply(result, restart), *self._claims_made_again(live, result)]
+            if restart or templates.pod_spec(result) != live.spec:
+                for step in live.manual_steps(result):
+                    changes += step.changes
+                    then.append(step.phrase)
+            gaps += self._immutable(live, result)
+        changes += [Apply(results[workload.key]) for workload in self.new]
+        holders = [*((w.holds, results[w.key]) for w in (*self.scope.workloads, *self.new))]
+        made = all(
+            _is_made(
+                edit,
+                next((r for holds, r in holders if holds(edit.field)), None)
+                or next((r for r in others if r.title == edit.field.title), None),
+            )
+            for edit in final(edits)
+        )
+        return Merge(tuple(changes), tuple(then), tuple(gaps), made)
+
+    def _other(self, resource: Resource, is_edited: bool) -> Iterator[Change]:
+        snapshot = self.scope.snapshot
+        live = snapshot.get(resource.kind, resource.name, resource.namespace)
+        if resource.kind in _NEEDED_BY_PODS + _RULES and live is None and snapshot.knows(resource.kind):
+            yield Apply(resource)
+        elif live and resource.kind in _RULES and not templates.is_within(resource.spec, live.spec):
+            yield Apply(replace(live, spec=resource.spec))
+        elif live and is_edited and resource.kind == claims.CLAIM and not claims.volume_name(live):
+            yield from (Delete(live), Apply(replace(resource, uid="")))
+
+    def _claims_made_again(self, live: Workload, result: Resource) -> Iterator[Change]:
+        """A StatefulSet makes a claim from its new template only when the old claim and its pod are both deleted."""
+        if workloads.workload(result).claim_templates == live.claim_templates:
+            return
+        for pod in live.pending:
+            if unbound := [
+                c
+                for c in claims.claims_of(pod, self.scope.snapshot)
+                if not claims.volume_name(c) and c.name.endswith(pod.name)
+            ]:
+                yield from (*map(Delete, unbound), Delete(pod))
+
+    def _immutable(self, live: Workload, result: Resource) -> Iterator[Phrase]:
+        """The API server refuses a sync that changes a StatefulSet's claim templates."""
+        declared = declared_as(live, self.scope.declared)
+        if (
+            declared
+            and declared.kind == live.kind
+            and workloads.workload(result).claim_templates == live.claim_templates
+        ):
+            wanted, present = (
+                [dig(raw, "spec") for raw in w.claim_templates] for w in (workloads.workload(declared), live)
+            )
+            if not templates.is_within(wanted, present):
+                yield say("gaps.immutable", workload=live.title)
+
+
+def final(edits: Sequence[FieldEdit]) -> list[FieldEdit]:
+    """A later edit of a field was worked out with the earlier ones made, and so replaces them."""
+    return list({edit.field: edit for edit in edits}.values())
+
+
+def _is_made(edit: FieldEdit, result: Resource | None) -> bool:
+    got = templates.value_at(result, edit.field.path) if result else None
+    if edit.field.path[-1] == "nodeSelector":
+        return bool((got or {}) == edit.value)
+    return edit.value is None or templates.is_within(edit.value, got)

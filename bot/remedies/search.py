@@ -1,0 +1,74 @@
+"""Finds what stands behind a fault: settles its edits and diagnoses the outcome, until nothing new shows."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.diagnosis.diagnose import Examined, diagnose
+from bot.diagnosis.findings import Findings, distinct
+from bot.model.causes import NOT_SIMULATED, REFUSED, Cause
+from bot.model.diagnosis import Finding
+from bot.model.fields import FieldEdit
+from bot.remedies.merge import Merger
+from bot.remedies.proof import in_outcome
+from bot.simulation.settle import settle
+
+MOST_ROUNDS = 6
+# The proof names these, but they are no fault of the release.
+_NOT_BLAMED = NOT_SIMULATED | {Cause.NO_NODES, Cause.STALE_REVISION}
+
+
+def edits_of(examined: Sequence[Examined]) -> list[FieldEdit]:
+    return [edit for one in examined for finding in one.findings.found for edit in finding.edits]
+
+
+def outcomes(merger: Merger, edits: Sequence[FieldEdit], examined: Sequence[Examined]) -> list[Examined | None]:
+    """Each workload's diagnosis once the edits are merged. None for one that they do not reach."""
+    settled = settle(merger.scope.snapshot, merger.edited(edits).changes)
+    keys = (one.context.workload.key for one in examined)
+    return [diagnose(in_outcome(merger.scope, settled, key)) if key in settled.workloads else None for key in keys]
+
+
+def deepened(merger: Merger, examined: Sequence[Examined]) -> list[Examined]:
+    found, made = list(examined), list[FieldEdit]()
+    for _ in range(MOST_ROUNDS if merger.scope.has_cluster else 0):
+        if (edits := edits_of(found)) == made:
+            break
+        made, fixed = edits, [one for one in found if edits_of([one])]
+        after = {id(one): outcome for one, outcome in zip(fixed, outcomes(merger, edits, fixed), strict=True)}
+        found = [_with_what_follows(one, outcome.findings) if (outcome := after.get(id(one))) else one for one in found]
+    return _without_needless_edits(merger, found)
+
+
+def _with_what_follows(examined: Examined, after: Findings) -> Examined:
+    before = examined.findings
+
+    def is_new(finding: Finding) -> bool:
+        alike = (old for old in before.found if old.phrase.key == finding.phrase.key)
+        return not any(old.edits == finding.edits or not finding.edits for old in alike)
+
+    def was_a_consequence(finding: Finding) -> bool:
+        is_over = not after.causes or (finding.cause in REFUSED and after.causes.isdisjoint(REFUSED))
+        return bool(finding.cause) and finding.layer == 2 and finding.is_simulated and is_over
+
+    new = [finding for finding in after.found if finding.cause and finding.cause not in _NOT_BLAMED and is_new(finding)]
+    if examined.state.state == "wrong_node":  # a toleration belongs to the move: its absence keeps no pod Pending today
+        new = [replace(finding, cause=None) if finding.cause == Cause.TAINT else finding for finding in new]
+    kept = (finding for finding in before.found if not was_a_consequence(finding))
+    decisions = distinct([*before.decisions, *(after.decisions[1:] if new else ())])
+    target = (after.target if new else 0) or before.target
+    return replace(examined, findings=replace(before, found=(*kept, *new), decisions=decisions, target=target))
+
+
+def _without_needless_edits(merger: Merger, examined: list[Examined]) -> list[Examined]:
+    """A change of strategy costs availability, and a later edit may have made it needless."""
+    for position, one in enumerate(examined):
+        fixes = [finding for finding in one.findings.found if finding.edits]
+        for fix in (fix for fix in fixes[:-1] if fix.cause == Cause.ROLLOUT_DEADLOCK and merger.scope.has_cluster):
+            fewer = replace(
+                one, findings=replace(one.findings, found=tuple(f for f in one.findings.found if f is not fix))
+            )
+            trial = [*examined[:position], fewer, *examined[position + 1 :]]
+            if (outcome := outcomes(merger, edits_of(trial), [fewer])[0]) and outcome.state.state == "healthy":
+                examined = trial
+    return examined

@@ -1,0 +1,1 @@
+"""One file a filter plugin, named as upstream names it."""

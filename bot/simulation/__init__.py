@@ -1,0 +1,1 @@
+"""Plays a cluster forward from a change. No I/O."""

@@ -1,0 +1,109 @@
+"""What the API server adds to a pod's spec, as far as it bears on scheduling."""
+
+import json
+from collections.abc import Mapping
+
+import msgspec
+
+from bot.model import podspec
+from bot.model.raw import Raw, items, mapping
+from bot.model.snapshot import Snapshot
+from bot.scheduler.versions import Features, features
+
+_DAEMON_TOLERATES = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+
+
+NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+_NAMESPACE_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
+
+
+def _annotation(namespace: str, key: str, snapshot: Snapshot) -> str:
+    space = snapshot.get("Namespace", namespace)
+    return space.annotations.get(key, "") if space else ""
+
+
+def namespace_selector(namespace: str, snapshot: Snapshot) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in _annotation(namespace, NAMESPACE_SELECTOR, snapshot).split(","))
+    return {key.strip(): value.strip() for key, equals, value in pairs if equals}
+
+
+def _namespace_tolerations(namespace: str, snapshot: Snapshot) -> list[Raw]:
+    try:
+        return items(json.loads(_annotation(namespace, _NAMESPACE_TOLERATIONS, snapshot) or "[]"))
+    except (ValueError, RecursionError):
+        return []
+
+
+def with_defaults(template: Raw, namespace: str, is_daemon: bool, snapshot: Snapshot) -> Raw:
+    spec: Raw = msgspec.to_builtins(template)  # a copy
+    _drop_unsupported(spec, features(snapshot.minor))
+    limits = [
+        limit
+        for limit_range in snapshot.all("LimitRange", namespace)
+        for limit in items(limit_range.spec, "limits")
+        if limit.get("type") == "Container"
+    ]
+    for container in podspec.containers(spec):
+        given = mapping(container, "resources")
+        limit, request = mapping(given, "limits"), mapping(given, "limits") | mapping(given, "requests")
+        for default in limits:
+            limit, request = mapping(default, "default") | limit, mapping(default, "defaultRequest") | request
+        container["resources"] = {"limits": limit, "requests": limit | request}
+    if selector := namespace_selector(namespace, snapshot):
+        spec["nodeSelector"] = selector | mapping(spec, "nodeSelector")
+    tolerations = items(spec, "tolerations") + _namespace_tolerations(namespace, snapshot)
+    if runtime := snapshot.get("RuntimeClass", spec.get("runtimeClassName") or ""):
+        spec["overhead"] = mapping(runtime.spec, "overhead", "podFixed")
+        spec["nodeSelector"] = mapping(spec, "nodeSelector") | mapping(runtime.spec, "scheduling", "nodeSelector")
+        tolerations += items(runtime.spec, "scheduling", "tolerations")
+    built_in = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
+    built_in += [(name, "NoSchedule") for name in _DAEMON_TOLERATES if is_daemon]
+    spec["tolerations"] = tolerations + [
+        {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": effect} for name, effect in built_in
+    ]
+    default_class = next((c for c in snapshot.all("PriorityClass") if c.spec.get("globalDefault")), None)
+    if priority := snapshot.get("PriorityClass", spec.get("priorityClassName") or "") or default_class:
+        spec["priority"] = priority.spec.get("value", 0)
+        spec["priorityClassName"] = priority.name
+        spec["preemptionPolicy"] = priority.spec.get("preemptionPolicy")
+    return spec
+
+
+def _drop_unsupported(spec: Raw, on: Features) -> None:
+    gated = {
+        "nodeAffinityPolicy": on.spread_inclusion_policies,
+        "nodeTaintsPolicy": on.spread_inclusion_policies,
+        "minDomains": on.spread_min_domains,
+        "matchLabelKeys": on.spread_match_label_keys,
+    }
+    for constraint in items(spec, "topologySpreadConstraints"):
+        for name in [name for name, supported in gated.items() if not supported]:
+            constraint.pop(name, None)
+    for container in () if on.sidecars else items(spec, "initContainers"):
+        container.pop("restartPolicy", None)
+    if not on.pod_level_resources:
+        spec.pop("resources", None)
+
+
+def with_label_keys(template: Raw, labels: Mapping[str, str], snapshot: Snapshot) -> Raw:
+    """Writes the pod's own values of `matchLabelKeys` into its selectors, in place of any other pod's."""
+    spec: Raw = msgspec.to_builtins(template)
+    terms = items(spec, "topologySpreadConstraints")
+    if features(snapshot.minor).affinity_match_label_keys:
+        terms += [
+            t for side in ("podAffinity", "podAntiAffinity") for t in items(spec, "affinity", side, podspec.REQUIRED)
+        ]
+    for term in terms:
+        operators = dict.fromkeys(term.get("matchLabelKeys") or (), "In")
+        operators |= dict.fromkeys(term.get("mismatchLabelKeys") or (), "NotIn")
+        if operators and isinstance(term.get("labelSelector"), dict):
+            kept = [
+                rule for rule in items(term, "labelSelector", "matchExpressions") if rule.get("key") not in operators
+            ]
+            own = [
+                {"key": key, "operator": how, "values": [labels[key]]}
+                for key, how in operators.items()
+                if key in labels
+            ]
+            term["labelSelector"]["matchExpressions"] = kept + own
+    return spec

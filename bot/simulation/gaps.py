@@ -1,0 +1,67 @@
+"""What bears on a changed workload, and is unread or is not modelled."""
+
+from collections.abc import Iterator
+
+from bot.inventory.kinds.base import Workload
+from bot.model import podspec, templates
+from bot.model.diagnosis import Phrase, say
+from bot.model.objects import Pod, Resource
+from bot.model.raw import mapping
+from bot.model.snapshot import Snapshot
+from bot.scheduler import claims
+from bot.simulation import volumes
+from bot.simulation.admission import policies
+from bot.simulation.scheduling import allowed
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+# Profiles of the managed default scheduler.
+DEFAULT_SCHEDULERS = (
+    podspec.DEFAULT_SCHEDULER,
+    *(f"gke.io/{profile}-scheduler" for profile in ("default", "optimize-utilization", "high-throughput")),
+)
+
+
+def of_workload(live: Workload, workload: Workload, model: Pod, before: Snapshot) -> Iterator[Phrase]:
+    """`workload` is what `live` has become, and `before` is the cluster as it was read."""
+    spec, changed = mapping(model.raw, "spec"), templates.differences(live.spec, workload.spec)
+    needed = ["Pod", "Namespace", "ResourceQuota", "LimitRange"]
+    needed += [claims.CLAIM, claims.VOLUME, claims.CLASS] if model.claims or workload.claim_templates else []
+    for field, kind in (("priorityClassName", "PriorityClass"), ("runtimeClassName", "RuntimeClass")):
+        needed += [kind] if spec.get(field) and (field in changed or not live.pods) else []
+    if unread := [kind for kind in needed if not before.knows(kind)]:
+        yield say("gaps.unread", kinds=unread)
+    if not workload.has_controller_model:
+        yield say("gaps.controller", workload=workload.title)
+    elif workload.is_stand_in and workload.kind != "Pod":
+        yield say("gaps.unread", kinds=[workload.kind])
+    if spec.get("resourceClaims"):
+        yield say("gaps.devices")
+    if model.spec.scheduler not in DEFAULT_SCHEDULERS:
+        yield say("gaps.scheduler", name=model.spec.scheduler)
+    if workload.spec.get("nodeName"):
+        yield say("gaps.node_name")
+    if QUEUE_LABEL in {**model.labels, **workload.resource.labels}:
+        yield say("gaps.queue")
+    changed += ["replicas"] if workload.desired != live.desired else []
+    passed_at = max((pod.created for pod in live.pods), default=0)
+    for name in policies.in_question(workload, changed, passed_at, before):
+        yield say("gaps.policy", name=name)
+
+
+def of_new_volume(claim: Resource, pod: Pod, snapshot: Snapshot) -> Iterator[Phrase]:
+    """For a volume that the simulation has provisioned."""
+    storage_class = claims.class_of(claim, snapshot)
+    if storage_class is None:
+        return
+    driver = volumes.driver_of(storage_class)
+    if "csi" in driver.split(".") and snapshot.knows("CSIDriver") and not volumes.is_registered(driver, snapshot):
+        yield say("gaps.no_driver", driver=driver, name=storage_class.name)
+    if not (claims.waits_for_consumer(claim, snapshot) or storage_class.spec.get("allowedTopologies")):
+        nodes, labelled = allowed(pod, snapshot), snapshot.index.labelled
+        domains = (
+            members
+            for key in volumes.topology_keys(driver, snapshot) or ()
+            for members in labelled.get(key, {}).values()
+        )
+        if any(not members & nodes for members in domains):
+            yield say("gaps.any_zone", name=storage_class.name)

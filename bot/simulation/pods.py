@@ -1,0 +1,64 @@
+"""The pod that a workload's template would become."""
+
+from msgspec.structs import asdict, replace
+
+from bot.inventory.kinds.base import Workload
+from bot.model import podspec, selectors, templates
+from bot.model.objects import Pod
+from bot.model.raw import Raw, dig, items, mapping
+from bot.model.selectors import Labels
+from bot.model.snapshot import Snapshot
+from bot.simulation.admission.defaults import with_defaults, with_label_keys
+
+
+def model(workload: Workload, snapshot: Snapshot, live: Workload | None = None, labels: Labels | None = None) -> Pod:
+    """`live` is the workload before a change. What webhooks did to its pods, such as adding a sidecar, is kept."""
+    live = live or workload
+    sample = max(live.current, key=lambda pod: (pod.raw is not None, pod.created), default=None)
+    spec = with_defaults(workload.spec, workload.namespace, workload.one_for_each_node, snapshot)
+    if sample and not live.is_stand_in:
+        expected = with_defaults(live.spec, live.namespace, live.one_for_each_node, snapshot)
+        spec = templates.carry(_as_admitted(sample, expected), expected, spec)
+    labels = {**(sample.labels if sample else {}), **workload.labels, **(labels or {})}
+    spec = with_label_keys(spec, labels, snapshot)
+    templated = {dig(claim, "metadata", "name") for claim in workload.claim_templates}
+    mounted = (
+        dig(v, "persistentVolumeClaim", "claimName") for v in items(spec, "volumes") if v.get("name") not in templated
+    )
+    return Pod(
+        name=f"{workload.name}-new",
+        namespace=workload.namespace,
+        labels=labels,
+        spec=podspec.pod_spec(spec),
+        owner=workload.owner,
+        claims=tuple(filter(None, mounted)),
+        created=snapshot.now,
+        raw={"spec": spec},
+    )
+
+
+def _as_admitted(sample: Pod, expected: Raw) -> Raw:
+    """A Pending pod has its whole spec on record. For one that runs, what it has beyond its template is added."""
+    if sample.raw:
+        spec = {key: value for key, value in mapping(sample.raw, "spec").items() if key != "nodeName"}
+        return spec | ({"affinity": expected.get("affinity")} if sample.is_daemon else {})
+    plain = podspec.pod_spec(expected)
+    surplus = {name: amount - dict(plain.requests).get(name, 0) for name, amount in sample.spec.requests}
+    overhead = podspec.amounts(mapping(expected, "overhead"))
+    overhead.update({name: amount for name, amount in surplus.items() if amount > 0})
+    added = [asdict(toleration) for toleration in sample.spec.tolerations if toleration not in plain.tolerations]
+    return expected | {
+        "nodeSelector": {r.key: r.values[0] for r in sample.spec.node_selector} | mapping(expected, "nodeSelector"),
+        "tolerations": items(expected, "tolerations") + added,
+        "overhead": {name: f"{amount}m" for name, amount in overhead.items()},
+    }
+
+
+def pinned(pod: Pod, node: str) -> Pod:
+    """As a DaemonSet ties each of its pods to one node."""
+    term = selectors.NodeTerm(fields=(selectors.Requirement("metadata.name", "In", (node,)),))
+    return replace(pod, spec=replace(pod.spec, node_terms=(term,)))
+
+
+def copies(pod: Pod, count: int) -> list[Pod]:
+    return [replace(pod, name=f"{pod.name}-{number}", uid="", nominated="") for number in range(count)]

@@ -1,0 +1,97 @@
+"""Gives pods their nodes.
+
+Scoring is not modelled. Pods either spread over the emptiest nodes, as the default scoring tends to place them, or with
+`pack` fill the fullest. A result that holds both ways does not depend on scoring.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.inventory.kinds.daemon_set import pinned_node
+from bot.model.node_index import NodeSet
+from bot.model.objects import Pod
+from bot.model.snapshot import NodeInfo, Snapshot
+from bot.scheduler.filters import Filters
+from bot.scheduler.versions import Features
+from bot.simulation import volumes
+
+_TRIED_ONE_BY_ONE = 12  # after so many misses it is quicker to judge all the nodes in groups
+_PER_REPLICA_LABELS = {
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+}
+
+
+class Placement(Struct, frozen=True):
+    snapshot: Snapshot  # with the placed pods on their nodes, and their claims bound
+    placed: tuple[Pod, ...]
+    left: tuple[Pod, ...]
+
+
+def allowed(pod: Pod, snapshot: Snapshot) -> NodeSet:
+    """The nodes that the pod selects and tolerates."""
+    return snapshot.index.selected(pod.spec) & snapshot.index.tolerated(pod.spec.tolerations)
+
+
+def _likeness(pod: Pod) -> object:
+    """Equal for pods that the filters cannot tell apart. A pod with claims changes what the next can bind."""
+    spec = replace(pod.spec, node_terms=None) if pod.is_daemon else pod.spec
+    labels = {key: value for key, value in pod.labels.items() if key not in _PER_REPLICA_LABELS}
+    return pod.namespace, spec, labels, pod.is_daemon, pod.claims and pod.name
+
+
+def place(
+    pods: Sequence[Pod], snapshot: Snapshot, nodes: NodeSet, pack: bool = False, features: Features | None = None
+) -> Placement:
+    """In the order given, on these nodes only."""
+    placed: list[Pod] = []
+    for _, equal in groupby(pods, _likeness):
+        batch = list(equal)
+        model = replace(batch[0], spec=replace(batch[0].spec, node_terms=None)) if pinned_node(batch[0]) else batch[0]
+        bound = list(_bind(batch, Filters(model, snapshot, features, pods), nodes & allowed(model, snapshot), pack))
+        snapshot = snapshot.with_pods(bound)
+        if bound and model.claims:
+            snapshot = volumes.bind_for(bound[0], snapshot)
+        placed += bound
+    done = {(pod.namespace, pod.name) for pod in placed}
+    return Placement(snapshot, tuple(placed), tuple(pod for pod in pods if (pod.namespace, pod.name) not in done))
+
+
+def _load(info: NodeInfo) -> float:
+    total, used = info.node.allocatable, info.requested
+    return used.get("cpu", 0) / (total.get("cpu") or 1) + used.get("memory", 0) / (total.get("memory") or 1)
+
+
+def _bind(batch: list[Pod], filters: Filters, nodes: NodeSet, pack: bool) -> Iterator[Pod]:
+    snapshot = filters.snapshot
+    infos = {info.node.name: info for info in snapshot.infos(nodes)}
+    order = sorted(infos, key=lambda name: _load(infos[name]))[:: -1 if pack else 1]
+    for pod in batch:
+        own = pinned_node(pod) or pod.nominated
+        if own in infos and filters.fits(infos[own]):
+            chosen = own
+        elif pinned_node(pod):
+            continue
+        elif (position := _first_fit(order, infos, filters, nodes)) is None:
+            return
+        else:
+            chosen, start = order[position], position if pack else position + 1
+            order = order[start:] + order[:start]
+        bound = replace(pod, node=chosen, nominated="", scheduled=snapshot.now)
+        filters.add(bound, infos[chosen])
+        infos[chosen] = infos[chosen].plus([bound])
+        yield bound
+
+
+def _first_fit(order: list[str], infos: dict[str, NodeInfo], filters: Filters, nodes: NodeSet) -> int | None:
+    for position, name in enumerate(order[:_TRIED_ONE_BY_ONE]):
+        if filters.fits(infos[name]):
+            return position
+    hopeful = set(filters.snapshot.index.names(filters.passing(nodes))) if len(order) > _TRIED_ONE_BY_ONE else ()
+    return next(
+        (n for n, name in enumerate(order if hopeful else ()) if name in hopeful and filters.fits(infos[name])), None
+    )

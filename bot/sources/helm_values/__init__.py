@@ -1,0 +1,1 @@
+"""A Helm release's values files as a Source."""
