@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Generic, TypeVar
 
 from bot.inventory.labels import Label, is_pool_key
 from bot.model import podspec, selectors, templates
@@ -11,8 +12,8 @@ from bot.model.release import Neighbour
 from bot.model.selectors import Toleration
 
 ENOUGH_SIBLINGS = 3  # fewer say little about a cluster's style
-_MOST_REMEMBERED = 50_000
-_remembered: dict[int, tuple[Raw, frozenset[Label]]] = {}  # by the tree's id; holding the tree keeps that id its own
+T = TypeVar("T")
+_Groups = dict[frozenset[Label], list[Neighbour]]
 
 
 def _selected(tree: Raw) -> Iterator[Label]:
@@ -28,13 +29,34 @@ def _selected(tree: Raw) -> Iterator[Label]:
 
 
 def labels_in(tree: Raw) -> frozenset[Label]:
-    """The pool labels that a file's selectors and node affinities require. A file is walked once for all questions."""
-    known = _remembered.get(id(tree))
-    if known is None:
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        known = _remembered[id(tree)] = tree, frozenset(label for label in _selected(tree) if is_pool_key(label.key))
-    return known[1]
+    """The pool labels that a file's selectors and node affinities require."""
+    return frozenset(label for label in _selected(tree) if is_pool_key(label.key))
+
+
+class _Same(Generic[T]):
+    """A cache key that stands for this very object. The repo hands out the same one for as long as it is unchanged."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+
+@lru_cache(maxsize=50_000)
+def _labels_of(tree: _Same[Raw]) -> frozenset[Label]:
+    return labels_in(tree.value)
+
+
+@lru_cache(maxsize=32)
+def _by_labels(releases: _Same[Sequence[Neighbour]]) -> _Groups:
+    found = defaultdict(list)
+    for release in releases.value:
+        found[_labels_of(_Same(release.values.data))].append(release)
+    return {labels: alike for labels, alike in found.items() if labels}
 
 
 def tolerations_in(tree: Raw) -> list[Toleration]:
@@ -43,15 +65,14 @@ def tolerations_in(tree: Raw) -> list[Toleration]:
 
 
 class Siblings:
-    def __init__(self, releases: Sequence[Neighbour]) -> None:
-        self._releases = releases
+    def __init__(self, releases: Sequence[Neighbour], own_name: str = "") -> None:
+        self._releases, self._own_name = releases, own_name
 
     @cached_property
-    def _alike(self) -> dict[frozenset[Label], list[Neighbour]]:
-        found = defaultdict(list)
-        for sibling in self._releases:
-            found[labels_in(sibling.values.data)].append(sibling)
-        return {labels: releases for labels, releases in found.items() if labels}
+    def _alike(self) -> _Groups:
+        groups = _by_labels(_Same(self._releases)).items()
+        others = ((labels, [one for one in alike if one.name != self._own_name]) for labels, alike in groups)
+        return {labels: alike for labels, alike in others if alike}
 
     @cached_property
     def labels(self) -> list[Label]:
