@@ -17,6 +17,7 @@ POOLS = [f"pool-{letter}" for letter in "abcdefghij"]
 PODS_PER_NODE = 30
 DAEMONS = ("node-exporter", "log-shipper", "network-agent")
 FAULTS = ("selector-key-style", "taint", "request-too-large", "insufficient-resources", "selector-key-style")
+STRANDED = 50  # Pending pods of each Deployment in an outage
 FIXABLE = FAULTS[:2]
 Item = tuple[str, str, str, Callable[[], bytes]]  # kind, namespace, name, and its JSON
 
@@ -54,9 +55,12 @@ def item(obj: Object) -> Item:
 class Cluster:
     """Ten pools at any size, so a pool grows with the cluster. A namespace holds about 300 pods."""
 
-    def __init__(self, size: int, plain: int = 90, charted: int = 21) -> None:
-        """The charted releases, and as many without a chart after the `plain` ones, have a fault with a fix."""
-        self.rng = Random(size)
+    def __init__(self, size: int, plain: int = 90, charted: int = 21, outage: bool = False) -> None:
+        """The charted releases, and as many without a chart after the `plain` ones, have a fault with a fix.
+
+        With `outage`, one zone of three is unreachable, and twice as many pods as there are nodes wait for it.
+        """
+        self.rng, self.outage = Random(size), outage
         self.nodes = {f"gke-bench-{POOLS[n % 10]}-{n:04}": POOLS[n % 10] for n in range(size)}
         self.namespaces = [f"team-{n:03}" for n in range(size // 10)]
         turns = {pool: itertools.cycle([n for n, p in self.nodes.items() if p == pool]) for pool in POOLS}
@@ -74,6 +78,21 @@ class Cluster:
         wanted = [(FAULTS[n % len(FAULTS)], False) for n in range(plain)]
         wanted += [(FIXABLE[n % len(FIXABLE)], chart) for chart in (False, True) for n in range(charted)]
         self.broken = [self._broken(number, *kind) for number, kind in enumerate(wanted)]
+        for number in range(2 * size // STRANDED if outage else 0):
+            self._stranded(number)
+
+    def _stranded(self, number: int) -> None:
+        """A replica runs in each zone that is left. The spread rule wants the next in the lost one."""
+        app = self._app(f"stranded-{number:04}", STRANDED + 2)
+        own = {"matchLabels": {"app.kubernetes.io/instance": app.name}}
+        spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own}
+        app.values = {key: value for key, value in app.values.items() if key != "affinity"}
+        app.values["topologySpreadConstraints"] = [spread]
+        app.fault, app.nodes = (
+            "node-not-ready",
+            [*list(self.nodes)[POOLS.index(app.pool) : 20 : 10], *[None] * STRANDED],
+        )
+        self.apps.append(app)
 
     def _app(self, name: str, replicas: int) -> App:
         rng = self.rng
@@ -108,7 +127,8 @@ class Cluster:
     def items(self) -> Iterator[Item]:
         """All but the events."""
         for n, (name, pool) in enumerate(self.nodes.items()):
-            yield item(shapes.node(name, pool, f"east1-{'abc'[n // 10 % 3]}"))
+            zone = "abc"[n // 10 % 3]
+            yield item(shapes.node(name, pool, f"east1-{zone}", lost=self.outage and zone == "c"))
             yield item(self.lease(name))
             driver = {"name": "pd.csi.storage.gke.io", "nodeID": name, "allocatable": {"count": 127}}
             yield item(thing("storage.k8s.io/v1", "CSINode", name, spec={"drivers": [driver]}))
@@ -166,11 +186,14 @@ class Cluster:
             required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
             template["affinity"] = {"nodeAffinity": required}
         meta = {"labels": labels, "uid": "@UID@", "creationTimestamp": "@TIME@", **owned_by(*owner, app.namespace)}
-        node = None if app.fault or pending else "@NODE@"
-        pattern = msgspec.json.encode(shapes.pod("@NAME@", app.namespace, meta, template, node, "@TOKEN@"))
+        patterns = {
+            placed: msgspec.json.encode(shapes.pod("@NAME@", app.namespace, meta, template, placed, "@TOKEN@"))
+            for placed in {"@NODE@" if where and not pending else None for where in app.nodes}
+        }
         for ordinal, where in enumerate(app.nodes):
             suffix = ordinal if app.kind == "StatefulSet" else f"{revision}-{ordinal:05x}"
             name = f"{app.name}-{suffix}"
+            pattern = patterns["@NODE@" if where and not pending else None]
             yield "Pod", app.namespace, name, partial(_fill, pattern, name, where or "", generation)
 
     def events(self) -> Iterator[Object]:
@@ -178,7 +201,12 @@ class Cluster:
         for app in self.apps:
             pods = [content for *_, content in itertools.islice(self.pods(app), len(app.nodes) if app.fault else 1)]
             for pod in (msgspec.json.decode(content()) for content in pods):
-                if app.fault:
+                if app.fault == "node-not-ready" and "nodeName" not in pod["spec"]:
+                    total = len(self.nodes)
+                    spread = f"{total // 15} node(s) didn't match pod topology spread constraints"
+                    said = f"{total - total // 15} node(s) had untolerated taint(s), {spread}"
+                    yield shapes.event(pod, "FailedScheduling", f"0/{total} nodes are available: {said}.")
+                elif "nodeName" not in pod["spec"]:
                     total, pool = len(self.nodes), math.ceil(len(self.nodes) / len(POOLS))
                     said = f"{total} node(s) had untolerated taint(s)"
                     if app.fault not in ("taint", "selector-key-style"):

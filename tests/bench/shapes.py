@@ -45,7 +45,7 @@ def owned_by(kind: str, name: str, namespace: str) -> Object:
     return {"ownerReferences": [owner | {"controller": True, "blockOwnerDeletion": True}]}
 
 
-def node(name: str, pool: str, zone: str) -> Object:
+def node(name: str, pool: str, zone: str, lost: bool = False) -> Object:
     labels = {HOSTNAME: name, ZONE: zone, "topology.kubernetes.io/region": "east1", "dedicated": pool}
     labels |= {
         f"{prefix}kubernetes.io/{k}": v for prefix in ("", "beta.") for k, v in (("arch", "amd64"), ("os", "linux"))
@@ -54,6 +54,7 @@ def node(name: str, pool: str, zone: str) -> Object:
     labels |= {f"cloud.google.com/gke-{key}": "default" for key in ("boot-disk", "os-distribution", "logging-variant")}
     room = {"cpu": "15890m", "memory": "59894512Ki", "pods": "110", "ephemeral-storage": "47060071478"}
     states = {"MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False", "Ready": "True"}
+    states = dict.fromkeys(states, "Unknown") if lost else states
     times = {"lastHeartbeatTime": ago(60), "lastTransitionTime": ago(86400)}
     status = {
         "allocatable": room,
@@ -66,6 +67,8 @@ def node(name: str, pool: str, zone: str) -> Object:
         ],
     }
     spec = {"taints": [{"key": "dedicated", "value": pool, "effect": "NoSchedule"}]}
+    if lost:
+        spec["taints"] += [{"key": "node.kubernetes.io/unreachable", "effect": e} for e in ("NoSchedule", "NoExecute")]
     return thing("v1", "Node", name, meta={"labels": labels}, spec=spec, status=status)
 
 
