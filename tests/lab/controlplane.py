@@ -4,6 +4,7 @@ There is no kubelet: nodes are API objects, and `run_bound_pods` plays the kubel
 `python -m tests.lab.controlplane [VERSION]` prints a kubeconfig's path and runs until interrupted.
 """
 
+import contextlib
 import http.client
 import json
 import secrets
@@ -16,7 +17,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -144,19 +145,20 @@ class ControlPlane:
         program = str(self.bin / "kube-scheduler")
         self.spawn("scheduler", program, f"--kubeconfig={self.kubeconfig}", "--secure-port=0", *flags)
 
-    def start_controllers(self) -> None:
+    def start_controllers(self, *flags: str, controllers: str = CONTROLLERS) -> None:
         self.spawn(
             "controllers",
             str(self.bin / "kube-controller-manager"),
             f"--kubeconfig={self.kubeconfig}",
             "--secure-port=0",
             "--leader-elect=false",
-            f"--controllers={CONTROLLERS}",
+            f"--controllers={controllers}",
             "--kube-api-qps=500",
             "--kube-api-burst=500",
             "--pvclaimbinder-sync-period=1s",
             f"--flex-volume-plugin-dir={self.dir}/flex",
             f"--service-account-private-key-file={self.dir}/sa.key",
+            *flags,
         )
 
     def _write_kubeconfig(self, path: Path, token: str, context: str) -> Path:
@@ -201,9 +203,9 @@ class ControlPlane:
         lines = (self.dir / "audit.log").read_text().split("\n")[:-1]
         return [event for event in map(json.loads, lines) if user in (None, event["user"].get("username"))]
 
-    def call(self, method: str, path: str, body: Any = None) -> Any:
+    def call(self, method: str, path: str, body: Any = None, patch: str = "merge-patch+json") -> Any:
         """One request as the administrator. Raises RuntimeError, with the status, when it is refused."""
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        kind = f"application/{patch}" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": kind}
         while True:
             kept, self._local.connection = getattr(self._local, "connection", None), None
@@ -222,6 +224,14 @@ class ControlPlane:
             raise RuntimeError(f"{method} {path}: {reply.status} {content.decode()[:600]}")
         return json.loads(content) if content.startswith(b"{") else content.decode()
 
+    def watch(self, path: str) -> Iterator[Object]:
+        """The events of a collection, starting with the objects that it holds, for up to a day."""
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls)
+        headers = {"Authorization": f"Bearer {self.tokens['admin']}"}
+        with contextlib.closing(connection), contextlib.suppress(http.client.IncompleteRead):
+            connection.request("GET", f"{path}?watch=true&resourceVersion=0&timeoutSeconds=86400", headers=headers)
+            yield from (json.loads(line) for line in connection.getresponse() if line.endswith(b"\n"))
+
     def collection(self, obj: Object) -> str:
         version = obj["apiVersion"]
         root = "/api/v1" if version == "v1" else f"/apis/{version}"
@@ -239,6 +249,11 @@ class ControlPlane:
         if "status" in obj and obj["kind"] != "Node":
             self.call("PATCH", f"{path}/{created['metadata']['name']}/status", {"status": obj["status"]})
         return created
+
+    def apply(self, obj: Object, manager: str) -> Object:
+        """A server-side apply that takes over the fields of other managers, as a deployer's does."""
+        path = f"{self.collection(obj)}/{obj['metadata']['name']}?fieldManager={manager}&force=true"
+        return self.call("PATCH", path, obj, "apply-patch+yaml")
 
     def create_all(self, objects: Iterable[Object]) -> list[Object]:
         """In no particular order."""
