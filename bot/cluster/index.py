@@ -14,6 +14,7 @@ from bot.cluster.decode import Record, record_from
 from bot.model.node_index import NodeIndex
 from bot.model.objects import Event, Node, Pod, Resource
 from bot.model.raw import Raw
+from bot.model.room import Room
 from bot.model.snapshot import NodeInfo, Snapshot, repelled_namespaces
 
 T = TypeVar("T")
@@ -60,13 +61,13 @@ class Index:
         self._pods: _Spaces[Pod] = _Spaces()
         self._repelling: _Spaces[Pod] = _Spaces()
         self._objects: dict[str, _Spaces[Resource]] = {}
-        self._pending: dict[tuple[str, str], Pod] = {}
+        self._pending: _Spaces[Pod] = _Spaces()
         self._on_node: dict[str, list[Pod]] = {}
         self._events: list[Event] = []
         self._infos: dict[str, NodeInfo] = {}
         self._dirty: set[str] = set()
         self._sorted = True
-        self._node_index = NodeIndex()
+        self._node_index, self._room = NodeIndex(), Room()
 
     def put(self, record: Record) -> None:
         if isinstance(record, Pod):
@@ -123,7 +124,7 @@ class Index:
             self._unlink(old)
         self._pods.put(pod.namespace, pod.name, pod)
         if pod.phase == "Pending":
-            self._pending[pod.namespace, pod.name] = pod
+            self._pending.put(pod.namespace, pod.name, pod)
         if pod.occupies:
             self._on_node.setdefault(pod.node, []).append(pod)
             self._dirty.add(pod.node)
@@ -132,7 +133,8 @@ class Index:
                 self._repelling.put(space, pod.key, pod)
 
     def _unlink(self, pod: Pod) -> None:
-        self._pending.pop((pod.namespace, pod.name), None)
+        if pod.phase == "Pending":
+            self._pending.drop(pod.namespace, pod.name)
         if pod.occupies:
             if left := [other for other in self._on_node.pop(pod.node) if other is not pod]:
                 self._on_node[pod.node] = left
@@ -150,13 +152,14 @@ class Index:
         if not self._dirty:
             return
         self._infos = dict(self._infos)
-        put, dropped = [], []
+        put, dropped, added_up = [], [], []
         for _ in range(min(len(self._dirty), most)):
             name = self._dirty.pop()
             before = self._infos.get(name)
             if node := self._nodes.get(name):
                 self._sorted &= before is not None
                 self._infos[name] = NodeInfo(node).plus(self._on_node.get(name, ()))
+                added_up.append(self._infos[name])
                 if before is None or before.node is not node:
                     put.append(node)
             elif self._infos.pop(name, None):
@@ -165,6 +168,8 @@ class Index:
             self._node_index = self._node_index.changed(sorted(put, key=lambda node: node.name), dropped)
         if self._node_index.is_sparse:
             self._node_index = NodeIndex().changed(info.node for info in self._infos.values())
+            self._room, added_up = Room(), list(self._infos.values())
+        self._room = self._room.changed(self._node_index, added_up)
 
     def snapshot(self, *, now: float, version: str, kinds: Iterable[str], unread: Mapping[str, str]) -> Snapshot:
         """Without a `version`, the commonest among the kubelets is taken."""
@@ -179,13 +184,14 @@ class Index:
             version=version,
             nodes=self._infos,
             pods=self._pods.view(),
-            pending=tuple(self._pending[key] for key in sorted(self._pending)),
+            pending_pods=self._pending.view(),
             repelling=self._repelling.view(),
             objects={kind: spaces.view() for kind, spaces in self._objects.items() if spaces.spaces},
             events=tuple(self._events),
             kinds=frozenset(kinds).difference(unread),
             unread=dict(unread),
             index=self._node_index,
+            room=self._room,
         )
 
 

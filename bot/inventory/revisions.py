@@ -22,4 +22,4 @@ def last_that_ran(workload: Workload, snapshot: Snapshot) -> PodSpec | None:
     if running:
         return max(running, key=lambda pod: pod.created).spec
     index, earlier = snapshot.index, earlier_templates(workload, snapshot)
-    return next((spec for spec in earlier if index.selected(spec) & index.tolerated(spec.tolerations)), None)
+    return next((spec for spec in earlier if index.allowed(spec)), None)

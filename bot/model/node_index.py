@@ -1,6 +1,6 @@
 """Sets of nodes as integers with a bit for each node, so that a selector or a taint is judged once for them all."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import compress
 from typing import TypeVar
 
@@ -10,6 +10,8 @@ from bot.model.selectors import NodeTerm, Requirement, Taint, Toleration, untole
 
 NodeSet = int
 _AS_BYTES = bytes.maketrans(b"01", b"\0\1")
+_AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
+_MOST_REMEMBERED = 10_000
 K = TypeVar("K")
 
 
@@ -23,10 +25,13 @@ class NodeIndex:
         self.labelled: dict[str, dict[str, NodeSet]] = {}  # key, then value
         self.tainted: dict[Taint, NodeSet] = {}
         self.everything = self.cordoned = self.down = 0
+        self.name_at = self._names.__getitem__
+        self._allowed: dict[object, NodeSet] = {}
 
     def changed(self, put: Iterable[Node] = (), drop: Iterable[str] = ()) -> "NodeIndex":
         new = NodeIndex()
-        new._nodes, new._names, new._position = list(self._nodes), list(self._names), dict(self._position)
+        new._nodes, new._position = list(self._nodes), dict(self._position)
+        new._names += self._names
         new.labelled, new.tainted = dict(self.labelled), dict(self.tainted)
         new.everything, new.cordoned, new.down = self.everything, self.cordoned, self.down
         copied: set[str] = set()
@@ -64,18 +69,30 @@ class NodeIndex:
         """Whether most bits belong to nodes that have gone."""
         return len(self._nodes) > 2 * self.everything.bit_count()
 
+    @property
+    def size(self) -> int:
+        return len(self._nodes)
+
+    def position(self, name: str) -> int:
+        return self._position[name]
+
+    def where(self, flags: Iterable[bool]) -> NodeSet:
+        """From one flag for each position."""
+        return int(bytes(flags).translate(_AS_DIGITS)[::-1] or b"0", 2) & self.everything
+
+    def pick(self, values: Iterable[K], nodes: NodeSet) -> Iterator[K]:
+        """From one value for each position."""
+        return compress(values, bin(nodes & self.everything)[:1:-1].encode().translate(_AS_BYTES))
+
     def of(self, names: Iterable[str]) -> NodeSet:
-        digits = bytearray(b"0" * (len(self._nodes) + 1))
-        for name in names:
-            if (position := self._position.get(name)) is not None:
-                digits[-1 - position] = ord("1")
-        return int(digits, 2) & self.everything
+        positions = (self._position.get(name) for name in names)
+        return union(1 << position for position in positions if position is not None) & self.everything
 
     def has(self, nodes: NodeSet, name: str) -> bool:
         return name in self._position and bool(nodes >> self._position[name] & 1)
 
     def names(self, nodes: NodeSet) -> list[str]:
-        return sorted(compress(self._names, bin(nodes & self.everything)[:1:-1].encode().translate(_AS_BYTES)))
+        return sorted(self.pick(self._names, nodes))
 
     def first(self, nodes: NodeSet) -> Node:
         node = self._nodes[(nodes & -nodes).bit_length() - 1]
@@ -119,6 +136,15 @@ class NodeIndex:
         """The nodes with no untolerated taint, or with none that `counts`."""
         unmet = filter(counts, untolerated(self.tainted, tolerations))
         return self.everything & ~union(self.tainted[taint] for taint in unmet)
+
+    def allowed(self, spec: PodSpec) -> NodeSet:
+        """The nodes that a pod selects and tolerates."""
+        key = spec.node_selector, spec.node_terms, spec.tolerations
+        if (nodes := self._allowed.get(key)) is None:
+            nodes = self.selected(spec) & self.tolerated(spec.tolerations)
+            if len(self._allowed) < _MOST_REMEMBERED:
+                self._allowed[key] = nodes
+        return nodes
 
 
 def _flip(sets: dict[K, NodeSet], key: K, bit: NodeSet) -> None:

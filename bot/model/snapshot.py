@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from bot.model.node_index import NodeIndex, NodeSet
 from bot.model.objects import Event, Node, Pod, Resource
+from bot.model.podspec import PodSpec
+from bot.model.room import Room
 
 EVERYWHERE = "*"
 PodIndex = Mapping[str, Mapping[str, Pod]]
@@ -48,7 +50,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     version: str = ""
     nodes: Mapping[str, NodeInfo] = {}
     pods: PodIndex = {}  # namespace, then name
-    pending: tuple[Pod, ...] = ()  # phase Pending, with a node or without
+    pending_pods: PodIndex = {}  # likewise, those in the phase Pending, with a node or without
     repelling: PodIndex = {}  # each of `repelled_namespaces`, then the pod's key
     objects: Mapping[str, Mapping[str, Mapping[str, Resource]]] = {}  # kind, then namespace or "", then name
     events: tuple[Event, ...] = ()
@@ -56,6 +58,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     unread: Mapping[str, str] = {}  # kind to the reason: forbidden, timed out
     stale_seconds: float = 0  # how long a cache has been out of touch; `now` is then when it was last current
     index: NodeIndex = NodeIndex()
+    room: Room = Room()
 
     @property
     def minor(self) -> int | None:
@@ -94,9 +97,23 @@ class Snapshot(Struct, frozen=True, dict=True):
             yield from space.values()
 
     @cached_property
+    def pending(self) -> tuple[Pod, ...]:
+        spaces = self.pending_pods
+        return tuple([spaces[space][name] for space in sorted(spaces) for name in sorted(spaces[space])])
+
+    @cached_property
+    def unscheduled(self) -> list[list[Pod]]:
+        """The pods that have no node, with the equal ones together."""
+        alike: dict[tuple[str, PodSpec], list[Pod]] = {}
+        for pod in self.pending:
+            if not pod.node and pod.deleting is None:
+                alike.setdefault((pod.namespace, pod.spec), []).append(pod)
+        return list(alike.values())
+
+    @cached_property
     def nominated(self) -> list[Pod]:
         """The pods that have preempted others and wait for their node."""
-        return [pod for pod in self.pending if pod.nominated and not pod.node]
+        return [pod for space in self.pending_pods.values() for pod in space.values() if pod.nominated and not pod.node]
 
     @cached_property
     def _events_by_object(self) -> dict[tuple[str, str, str], list[Event]]:
@@ -118,14 +135,15 @@ class Snapshot(Struct, frozen=True, dict=True):
 
     def _with(self, **fields: Any) -> "Snapshot":
         new = replace(self, **fields)
-        vars(new)["_events_by_object"] = self._events_by_object
+        vars(new).update(_events_by_object=self._events_by_object, nominated=self.nominated)
         return new
 
     def with_nodes(self, put: Collection[NodeInfo] = (), drop: Collection[str] = ()) -> "Snapshot":
         infos = {**self.nodes, **{info.node.name: info for info in put}}
         for name in drop:
             infos.pop(name, None)
-        return self._with(nodes=infos, index=self.index.changed((info.node for info in put), drop))
+        index = self.index.changed((info.node for info in put), drop)
+        return self._with(nodes=infos, index=index, room=self.room.changed(index, put))
 
     def with_objects(self, put: Iterable[Resource] = (), drop: Iterable[Resource] = ()) -> "Snapshot":
         copies: dict[tuple[str, str], dict[str, Resource]] = {}
@@ -153,15 +171,19 @@ class Snapshot(Struct, frozen=True, dict=True):
         if not touched:
             return self
         pods = {space: dict(self.pods.get(space, {})) for space in {pod.namespace for pod in touched}}
+        pending = {space: dict(self.pending_pods.get(space, {})) for space in pods}
         repelled = {space for pod in touched for space in repelled_namespaces(pod)}
         repelling = {space: dict(self.repelling.get(space, {})) for space in repelled}
         arriving: dict[str, list[Pod]] = {pod.node: [] for pod in touched if pod.node in self.nodes}
         for pod in gone.values():
             del pods[pod.namespace][pod.name]
+            pending[pod.namespace].pop(pod.name, None)
             for space in repelled_namespaces(pod):
                 repelling[space].pop(pod.key, None)
         for pod in put:
             pods[pod.namespace][pod.name] = pod
+            if pod.phase == "Pending":
+                pending[pod.namespace][pod.name] = pod
             for space in repelled_namespaces(pod):
                 repelling[space][pod.key] = pod
             if pod.occupies and pod.node in arriving:
@@ -169,12 +191,13 @@ class Snapshot(Struct, frozen=True, dict=True):
         infos = dict(self.nodes) if arriving else {}
         for name, new in arriving.items():
             infos[name] = NodeInfo(infos[name].node).plus([p for p in infos[name].pods if id(p) not in gone] + new)
-        pending = self.pending
-        if any(pod.phase == "Pending" for pod in gone.values()):
-            pending = tuple([pod for pod in pending if id(pod) not in gone])
-        return self._with(
+        changed = self._with(
             nodes=infos or self.nodes,
+            room=self.room.changed(self.index, map(infos.__getitem__, arriving)) if arriving else self.room,
             pods={**self.pods, **pods},
-            pending=pending + tuple(pod for pod in put if pod.phase == "Pending"),
+            pending_pods={**self.pending_pods, **pending},
             repelling={**self.repelling, **repelling},
         )
+        waiting = [*(pod for pod in self.nominated if id(pod) not in gone), *put]
+        vars(changed)["nominated"] = [pod for pod in waiting if pod.nominated and not pod.node]
+        return changed

@@ -122,6 +122,9 @@ def differences(live: Raw, wanted: Raw) -> list[str]:
     """The parts of a pod's spec that `live` does not have as wanted. A part that is encrypted is passed over."""
     found = []
     for name, read in _PARTS.items():
+        keys = [name] if name in (*PLACEMENT, "schedulerName") else ["containers", "initContainers", "volumes"]
+        if all(live.get(key) == wanted.get(key) for key in keys):
+            continue
         ours, theirs = read(wanted), read(live)
         if isinstance(ours, dict):  # a container that only the cluster has was injected
             differs = any(theirs.get(container) != value for container, value in ours.items())

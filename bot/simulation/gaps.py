@@ -11,7 +11,6 @@ from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 from bot.simulation import volumes
 from bot.simulation.admission import policies
-from bot.simulation.scheduling import allowed
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 # Profiles of the managed default scheduler.
@@ -57,7 +56,7 @@ def of_new_volume(claim: Resource, pod: Pod, snapshot: Snapshot) -> Iterator[Phr
     if "csi" in driver.split(".") and snapshot.knows("CSIDriver") and not volumes.is_registered(driver, snapshot):
         yield say("gaps.no_driver", driver=driver, name=storage_class.name)
     if not (claims.waits_for_consumer(claim, snapshot) or storage_class.spec.get("allowedTopologies")):
-        nodes, labelled = allowed(pod, snapshot), snapshot.index.labelled
+        nodes, labelled = snapshot.index.allowed(pod.spec), snapshot.index.labelled
         domains = (
             members
             for key in volumes.topology_keys(driver, snapshot) or ()

@@ -3,14 +3,13 @@
 from bot.model.objects import Pod
 from bot.model.snapshot import NodeInfo, Snapshot
 from bot.scheduler.filters import Filters
-from bot.simulation.scheduling import allowed
 
 MOST_NODES = 100  # upstream, too, stops at so many candidates
 
 
 def victims(pod: Pod, snapshot: Snapshot) -> tuple[str, list[Pod]] | None:
     """The node, and the pods that must leave it."""
-    infos = snapshot.infos(allowed(pod, snapshot)) if pod.spec.preempts else []
+    infos = snapshot.infos(snapshot.index.allowed(pod.spec)) if pod.spec.preempts else []
     priority = pod.spec.priority
     lower = ((info, [other for other in info.pods if other.spec.priority < priority]) for info in infos)
     candidates = [(info, pods) for info, pods in lower if pods][:MOST_NODES]

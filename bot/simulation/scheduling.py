@@ -4,8 +4,10 @@ Scoring is not modelled. Pods either spread over the emptiest nodes, as the defa
 `pack` fill the fullest. A result that holds both ways does not depend on scoring.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +20,7 @@ from bot.scheduler.filters import Filters
 from bot.scheduler.versions import Features
 from bot.simulation import volumes
 
-_TRIED_ONE_BY_ONE = 12  # after so many misses it is quicker to judge all the nodes in groups
+_TRIED_ONE_BY_ONE = 6  # after so many misses it is quicker to judge all the nodes in groups
 _PER_REPLICA_LABELS = {
     "statefulset.kubernetes.io/pod-name",
     "apps.kubernetes.io/pod-index",
@@ -30,11 +32,6 @@ class Placement(Struct, frozen=True):
     snapshot: Snapshot  # with the placed pods on their nodes, and their claims bound
     placed: tuple[Pod, ...]
     left: tuple[Pod, ...]
-
-
-def allowed(pod: Pod, snapshot: Snapshot) -> NodeSet:
-    """The nodes that the pod selects and tolerates."""
-    return snapshot.index.selected(pod.spec) & snapshot.index.tolerated(pod.spec.tolerations)
 
 
 def _likeness(pod: Pod) -> object:
@@ -52,7 +49,9 @@ def place(
     for _, equal in groupby(pods, _likeness):
         batch = list(equal)
         model = replace(batch[0], spec=replace(batch[0].spec, node_terms=None)) if pinned_node(batch[0]) else batch[0]
-        bound = list(_bind(batch, Filters(model, snapshot, features, pods), nodes & allowed(model, snapshot), pack))
+        bound = list(
+            _bind(batch, Filters(model, snapshot, features, pods), nodes & snapshot.index.allowed(model.spec), pack)
+        )
         snapshot = snapshot.with_pods(bound)
         if bound and model.claims:
             snapshot = volumes.bind_for(bound[0], snapshot)
@@ -61,18 +60,13 @@ def place(
     return Placement(snapshot, tuple(placed), tuple(pod for pod in pods if (pod.namespace, pod.name) not in done))
 
 
-def _load(info: NodeInfo) -> float:
-    total, used = info.node.allocatable, info.requested
-    return used.get("cpu", 0) / (total.get("cpu") or 1) + used.get("memory", 0) / (total.get("memory") or 1)
-
-
 def _bind(batch: list[Pod], filters: Filters, nodes: NodeSet, pack: bool) -> Iterator[Pod]:
     snapshot = filters.snapshot
-    infos = {info.node.name: info for info in snapshot.infos(nodes)}
-    order = sorted(infos, key=lambda name: _load(infos[name]))[:: -1 if pack else 1]
+    infos = ChainMap({}, cast(dict[str, NodeInfo], snapshot.nodes))  # with this batch's pods, as they are placed
+    order = snapshot.room.emptiest_first(nodes)[:: -1 if pack else 1]
     for pod in batch:
         own = pinned_node(pod) or pod.nominated
-        if own in infos and filters.fits(infos[own]):
+        if own and snapshot.index.has(nodes, own) and filters.fits(infos[own]):
             chosen = own
         elif pinned_node(pod):
             continue
@@ -87,7 +81,7 @@ def _bind(batch: list[Pod], filters: Filters, nodes: NodeSet, pack: bool) -> Ite
         yield bound
 
 
-def _first_fit(order: list[str], infos: dict[str, NodeInfo], filters: Filters, nodes: NodeSet) -> int | None:
+def _first_fit(order: list[str], infos: Mapping[str, NodeInfo], filters: Filters, nodes: NodeSet) -> int | None:
     for position, name in enumerate(order[:_TRIED_ONE_BY_ONE]):
         if filters.fits(infos[name]):
             return position

@@ -20,8 +20,9 @@ from bot.model.objects import Node, Pod, Resource
 from bot.model.raw import items, mapping
 from bot.model.snapshot import NodeInfo, Snapshot
 from bot.scheduler import claims
+from bot.scheduler.filters import Filters
 from bot.simulation import gaps, preemption, volumes
-from bot.simulation.scheduling import allowed, place
+from bot.simulation.scheduling import place
 from bot.simulation.state import State, Tracked
 
 MOST_ROUNDS = 1000
@@ -105,16 +106,20 @@ class _Run:
         for tracked in list(self.state.tracked.values())[:: -1 if self.pack else 1]:
             yield from tracked.pods.values()
 
-    def _rivals(self, waiting: list[Pod]) -> list[Pod]:
+    def _rivals(self, waiting: list[Pod]) -> Iterator[Pod]:
         """Other Pending pods that want the same nodes. The scheduler retries a pod only when a node may have room."""
-        state, own = self.state, set(map(id, waiting))
-        wanted = state.freed & union(allowed(t.model(state.snapshot), state.snapshot) for t in state.tracked.values())
-        others = [p for p in state.snapshot.pending if not p.node and id(p) not in own] if wanted else []
-        competes = {
-            pod.spec: pod for pod in others if not pod.spec.gates and pod.spec.scheduler in gaps.DEFAULT_SCHEDULERS
-        }
-        specs = {spec for spec, pod in competes.items() if allowed(pod, state.snapshot) & wanted}
-        return [pod for pod in others if pod.spec in specs and pod.deleting is None]
+        state, snapshot, own = self.state, self.state.snapshot, set(map(id, waiting))
+        wanted = state.freed & union(snapshot.index.allowed(t.model(snapshot).spec) for t in state.tracked.values())
+        for alike in state.before.unscheduled if wanted else ():
+            spec, present = alike[0].spec, snapshot.pods.get(alike[0].namespace, {})
+            nodes = snapshot.index.allowed(spec) & state.freed
+            if not nodes & wanted or spec.gates or spec.scheduler not in gaps.DEFAULT_SCHEDULERS:
+                continue
+            for name, asked in spec.requests:
+                nodes &= ~snapshot.room.short_of(name, asked)
+            others = [pod for pod in alike if present.get(pod.name) is pod and id(pod) not in own] if nodes else []
+            if others and (others[0].claims or others[0].nominated or Filters(others[0], snapshot).passing(nodes)):
+                yield from others
 
     def schedule(self) -> None:
         state = self.state

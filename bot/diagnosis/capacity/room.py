@@ -11,6 +11,7 @@ from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.node_index import NodeSet, union
 from bot.model.objects import Pod
+from bot.model.snapshot import Snapshot
 from bot.scheduler.plugins.node_resources_fit import Insufficient, TooManyPods
 from bot.simulation.new_nodes import Growth
 
@@ -29,10 +30,8 @@ def _holders(blocked: Blocked, nodes: NodeSet, resource: str) -> dict[str, objec
 def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     lacking = Counter(r.resource for r in held.rejections if isinstance(r, Insufficient))
     resource, *also = (name for name, _ in lacking.most_common())
-    asked, nominated = dict(blocked.pod.spec.requests).get(resource, 0), blocked.filters.nominated
-    infos = blocked.snapshot.infos(held.nodes)
-    infos = [info.plus(nominated[info.node.name]) if info.node.name in nominated else info for info in infos]
-    frees = [max(free, 0) for info in infos if (free := info.free(resource)) < asked] or [0]
+    asked = dict(blocked.pod.spec.requests).get(resource, 0)
+    frees = [free for free in _free(blocked, blocked.snapshot, held.nodes, resource) if free < asked] or [0]
     blamed, _ = sizes.culprit(blocked, resource, max(frees))
     figures = {
         "asked": asked,
@@ -43,18 +42,27 @@ def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     facts = blocked.facts | blamed | {key: quantity.show(resource, value) for key, value in figures.items()}
     facts |= _holders(blocked, held.nodes, resource) | {
         "resource": resource,
-        "short": len(infos),
+        "short": held.nodes.bit_count(),
         "also": also,
         "fragmented": sum(frees) >= asked > 0,
         "nominees": blocked.nominees(held.nodes),
         "replaced": any(_is_gone(blocked, pod) for pod in blocked.context.workload.placed),
         "growth": growth,
-        "node": infos[0].node.name,
+        "node": blocked.snapshot.index.first(held.nodes).name,
         "priority": blocked.pod.spec.priority,
         "scaler": _scaler(blocked.context),
     }
     phrase = say("capacity.daemon" if blocked.pod.is_daemon else "capacity.full", **facts)
     return Finding(Cause.INSUFFICIENT_RESOURCES, phrase, shared=blocked.pool)
+
+
+def _free(blocked: Blocked, snapshot: Snapshot, nodes: NodeSet, resource: str) -> list[int]:
+    """On each node, once the pods that are nominated to it have their room."""
+    nominated = blocked.filters.nominated
+    promised = nodes & snapshot.index.of(nominated)
+    frees = snapshot.room.free(resource, nodes & ~promised)
+    frees += [info.plus(nominated[info.node.name]).free(resource) for info in snapshot.infos(promised)]
+    return [max(free, 0) for free in frees]
 
 
 def _is_gone(blocked: Blocked, pod: Pod) -> bool:
@@ -70,12 +78,7 @@ def _largest_fitting(blocked: Blocked, held: Held, resource: str) -> int:
     """The largest request at which the free room would take every missing replica."""
     groups = blocked.filters.groups(held.nodes)
     usable = union(group.nodes for group in groups if all(isinstance(r, Insufficient) for r in group.rejections))
-    nominated = blocked.filters.nominated
-    infos = blocked.context.snapshot.infos(usable)
-    frees = [
-        max((info.plus(nominated[info.node.name]) if info.node.name in nominated else info).free(resource), 0)
-        for info in infos
-    ]
+    frees = _free(blocked, blocked.context.snapshot, usable, resource)
     unit = 1 if resource == "cpu" else 1000
     wanted, low, high = blocked.placed + len(blocked.pods), 0, max(frees, default=0) // unit
     largest = sorted(frees, reverse=True)[:wanted]  # no more nodes than replicas can be used

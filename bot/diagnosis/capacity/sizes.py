@@ -72,7 +72,7 @@ def _too_large(blocked: Blocked, infos: list[NodeInfo], resource: str, asked: in
     figures = {
         "largest": max(room, 0),
         "total": total,
-        "now": max(0, *(info.free(resource) for info in infos)),
+        "now": max(0, *blocked.snapshot.room.free(resource, blocked.snapshot.index.of(i.node.name for i in infos))),
         "smaller": asked // 1024 if str(facts["asked"]).endswith("Gi") and asked > 8 * room else 0,
         "earlier": dict(last.requests).get(resource, 0) if last else 0,
     }

@@ -19,7 +19,6 @@ from bot.model.objects import Pod
 from bot.model.raw import mapping
 from bot.scheduler import claims
 from bot.simulation.pods import copies, pinned
-from bot.simulation.scheduling import allowed
 
 RETRY_SECONDS = 5 * 60  # the scheduler retries an unschedulable pod at least this often
 
@@ -65,7 +64,7 @@ def examine(context: Context) -> Observations:
     if chain.is_being_provisioned(pod, snapshot):
         yield from found
         return
-    fitting = filters.passing(allowed(pod, snapshot))
+    fitting = filters.passing(snapshot.index.allowed(pod.spec))
     if not fitting and not workload.is_current(pod):
         # A fix to the template brings its own step of deleting the old pod; advice does not.
         mended = {"resources", "nodeSelector", "affinity"}.intersection(

@@ -51,7 +51,7 @@ class DaemonSet(Workload, frozen=True):
     def reconcile(self, snapshot: Snapshot, model: Pod) -> Iterator[Action]:
         """All nodes are updated in one pass. Each is independent of the rest, so the order changes no outcome."""
         index, spec = snapshot.index, model.spec
-        wanted = set(index.names(index.selected(spec) & index.tolerated(spec.tolerations)))
+        wanted = set(index.names(index.allowed(spec)))
         may_stay = index.selected(spec) & index.tolerated(spec.tolerations, lambda taint: taint.effect == "NoExecute")
         if len(wanted) != self.resource.status.get("desiredNumberScheduled"):
             yield Apply(replace(self.resource, status={**self.resource.status, "desiredNumberScheduled": len(wanted)}))

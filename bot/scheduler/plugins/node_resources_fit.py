@@ -48,7 +48,4 @@ class NodeResourcesFit(Plugin):
         return found
 
     def cuts(self, nodes: NodeSet) -> Iterable[NodeSet]:
-        infos, of = self.snapshot.infos(nodes), self.snapshot.index.of
-        yield of([info.node.name for info in infos if len(info.pods) >= info.node.allocatable.get("pods", 0) // 1000])
-        for name, asked in self.requests.items():
-            yield of([info.node.name for info in infos if asked > info.free(name)])
+        return [self.snapshot.room.short_of(name, asked) for name, asked in (self.requests | {"pods": 1000}).items()]

@@ -72,13 +72,13 @@ class PodTopologySpread(Plugin):
 
     def _count(self, tally: _Tally) -> None:
         if tally.selector.requirements or not self.features.spread_empty_selector_counts_none:
-            matches: dict[int, bool] = {}  # replicas share one labels object
+            matches: dict[int, bool] = {}  # started replicas share one labels object
             per_node: Counter[str] = Counter()
             for pod in self.snapshot.pods_in(self.pod.namespace):
-                if id(pod.labels) not in matches:
-                    matches[id(pod.labels)] = tally.selector.matches(pod.labels)
-                if matches[id(pod.labels)] and pod.occupies and pod.deleting is None:
-                    per_node[pod.node] += 1
+                if pod.node and (matched := matches.get(id(pod.labels))) is not False:
+                    matches[id(pod.labels)] = matched = matched or tally.selector.matches(pod.labels)
+                    if matched and not pod.finished and pod.deleting is None:
+                        per_node[pod.node] += 1
             for name, count in per_node.items():
                 info = self.snapshot.nodes.get(name)
                 if info and (domain := self._domain(tally, info.node)) is not None:
