@@ -34,8 +34,7 @@ async def answer(turn: Turn, question: Question, *, compare: bool = False) -> No
     await turn.begin(question.cluster)
     report, leads = await runtime.service.answer(turn.asker, question), []
     if report.state == "not_found" and report.live_match and not question.cluster_only:
-        if await runtime.engine.checkout():
-            leads.append(runtime.blocks.phrase("not_in_repo", report=report))
+        leads.append(runtime.blocks.phrase("not_in_repo", report=report))
         question = _from_the_cluster_alone(question)
         report = await runtime.service.answer(turn.asker, question)
     if report.state in controls.DIAGNOSED:
