@@ -1,6 +1,7 @@
-"""`check`: would these releases schedule?"""
+"""`check`: would these releases schedule? Given a change, only what it makes worse is a fault."""
 
 import os
+import re
 from pathlib import Path
 
 import click
@@ -11,13 +12,20 @@ from bot.answers import investigation
 from bot.app.engine import Engine
 from bot.cli import output
 from bot.cli.options import Flags
+from bot.cli.releases import NONE_FOUND
+from bot.config.repo import RepoConfig
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.model.release import Location
 from bot.model.report import Report
 from bot.model.snapshot import Snapshot
 from bot.report.wording import one_line
+from bot.sources.change import Change
 from bot.sources.checkout import Checkout
+from bot.sources.git.clone import is_here
+
+Read = tuple[Snapshot | None, str | None]  # a cluster, or why it was not read
+_NOT_THE_REPOS_FAULT = re.compile("helm is not installed|names its chart")  # the values alone are checked then
 
 
 class Problem(Struct, frozen=True):
@@ -26,6 +34,7 @@ class Problem(Struct, frozen=True):
     file: str
     line: int | None
     message: str
+    workload: str | None = None
 
 
 class Result(Struct, frozen=True):
@@ -35,12 +44,11 @@ class Result(Struct, frozen=True):
     evidence: str  # cluster or repo
     problems: list[Problem]
     report: Report | None
+    already: int = 0  # problems that it had before the change, which are left out
 
 
-def _releases(checkout: Checkout, root: Path, paths: tuple[str, ...], since: str | None) -> list[tuple[str, str]]:
-    if not paths and since is None:
-        return [(cluster, name) for cluster, names in checkout.releases().items() for name in names]
-    files = checkout.changed_since(since) if since else []
+def _files(root: Path, paths: tuple[str, ...]) -> list[str]:
+    files = []
     for typed in paths:
         path = next(
             (p.resolve() for p in (Path(typed), root / typed) if p.exists() and p.resolve().is_relative_to(root)), None
@@ -54,7 +62,7 @@ def _releases(checkout: Checkout, root: Path, paths: tuple[str, ...], since: str
             for name in names
         ]
         files += [file.relative_to(root).as_posix() for file in found or [path]]
-    return sorted({release for file in files for release in checkout.locate(file)})
+    return files
 
 
 def _problems(report: Report) -> list[Problem]:
@@ -65,7 +73,8 @@ def _problems(report: Report) -> list[Problem]:
     found: list[Problem] = []
     for cause in report.causes:
         source = cause.source or own
-        found.append(Problem("error", cause.code, source.file, source.line, cause.summary + ("" if found else step)))
+        message = cause.summary + ("" if found else step)
+        found.append(Problem("error", cause.code, source.file, source.line, message, cause.workload))
     return found
 
 
@@ -80,17 +89,26 @@ def _meant_by(flags: Flags, clusters: list[str]) -> list[str]:
     return named
 
 
-async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
+def _here(flags: Flags) -> Config:
+    """The files to check are the ones on disk, so the current folder stands in for a repo that is an address."""
     config = flags.load()
-    if config.repo is None or config.repo.url:  # the files to check are the ones here
-        flags = replace(flags, repo=".")
-        config = flags.load()
+    if config.repo is None and config.repos:
+        here = next((repo for repo in config.repos if is_here(repo)), RepoConfig())
+        config = replace(config, repo=here, repos=tuple(repo for repo in config.repos if repo is not here))
+    repo = config.repo or RepoConfig()
+    return replace(config, repo=replace(repo, path=str(Path(repo.path or ".").resolve()), url=None))
+
+
+async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
+    config = _here(flags)
     assert config.repo is not None and config.repo.path is not None
     results = []
     async with Engine(config, working_tree=True) as engine:
         checkout = await engine.checkout()
         assert checkout is not None
-        releases = _releases(checkout, Path(config.repo.path), paths, since)
+        since = since or os.environ.get("PRE_COMMIT_FROM_REF")
+        change = Change(checkout, _files(Path(config.repo.path), paths) if paths else None, since)
+        releases = change.releases()
         clusters = list(dict.fromkeys(cluster for cluster, _ in releases))
         engine.read_from(flags.applied(config, _meant_by(flags, clusters)).clusters)
         for cluster in clusters:
@@ -99,24 +117,51 @@ async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
                 given = cluster in engine.config.clusters
                 read = await engine.read(cluster) if given else (None, "no cluster was given")
                 results += [
-                    _result(engine.config, checkout, cluster, name, read)
-                    for other, name in releases
-                    if other == cluster
+                    _compared(engine.config, change, cluster, name, read) for own, name in releases if own == cluster
                 ]
-    _print(results, flags.format)
-    return int(not all(result.ok for result in results))
+        level = "error" if change.loses_releases() else "warning"
+        problems = [
+            Problem(level, "not-followed", left.file, None, one_line(left.reason)) for left in change.unfollowed()
+        ]
+        if not checkout.releases():
+            problems.append(Problem("error", "no-release", ".", None, NONE_FOUND))
+    ok = all(result.ok for result in results) and all(problem.level != "error" for problem in problems)
+    _print(ok, results, problems, flags.format)
+    return int(not ok)
 
 
-def _result(
-    config: Config, checkout: Checkout, cluster: str, name: str, read: tuple[Snapshot | None, str | None]
-) -> Result:
+def _compared(config: Config, change: Change, cluster: str, name: str, read: Read) -> Result:
+    after = _result(config, change.checkout, cluster, name, read)
+    if not after.problems or not change.base or name not in change.base.releases().get(cluster, ()):
+        return after
+    before = _result(config, change.base, cluster, name, read)
+    replicas = {workload.name: workload.desired for workload in before.report.workloads} if before.report else {}
+    grown = (
+        {w.name for w in after.report.workloads if (w.desired or 0) > (replicas.get(w.name) or 0)}
+        if after.report
+        else set()
+    )
+    known = {(problem.code, problem.workload) for problem in before.problems}
+    new = [p for p in after.problems if (p.code, p.workload) not in known or p.workload in grown]
+    if before.report and not any(problem.code == "not-rendered" for problem in before.problems):
+        new = [replace(p, level="error") if p.code == "not-rendered" else p for p in new]
+    ok = all(problem.level != "error" for problem in new)
+    return replace(after, ok=ok, problems=new, already=len(after.problems) - len(new))
+
+
+def _result(config: Config, checkout: Checkout, cluster: str, name: str, read: Read) -> Result:
     evidence = "cluster" if read[0] else "repo"
     try:
         report = investigation.check(config, checkout, cluster, name, *read)
+        release = checkout.release(cluster, name, kube_version=(read[0] and read[0].version) or None)
     except InputError as error:
         problem = Problem("error", "unreadable", error.file or "", error.line, one_line(error.cause))
         return Result(cluster, name, False, evidence, [problem], None)
-    return Result(cluster, name, not report.causes, evidence, _problems(report), report)
+    problems = _problems(report)
+    if release.not_rendered and not _NOT_THE_REPOS_FAULT.search(release.not_rendered):
+        level = "error" if " failed: " in release.not_rendered and not release.layers else "warning"
+        problems.append(Problem(level, "not-rendered", release.file, None, one_line(release.not_rendered)))
+    return Result(cluster, name, all(problem.level != "error" for problem in problems), evidence, problems, report)
 
 
 def _annotation(problem: Problem) -> str:
@@ -127,15 +172,24 @@ def _annotation(problem: Problem) -> str:
     return f"::{problem.level} {place},title={problem.code}::{escaped(problem.message)}"
 
 
-def _print(results: list[Result], format: str) -> None:
+def _print(ok: bool, results: list[Result], problems: list[Problem], format: str) -> None:
     if format == "json":
-        output.print_json({"ok": all(result.ok for result in results), "releases": results})
+        output.print_json({"ok": ok, "releases": results, "problems": problems})
         return
+    for problem in problems:
+        click.echo(_line(problem, format))
     for result in results:
         for problem in result.problems:
-            place = one_line(problem.file) + (f":{problem.line}" if problem.line else "")
-            plain = f"{place}: {problem.level}: {problem.code}: {problem.message}"
-            click.echo(_annotation(problem) if format == "github" else plain)
-        if result.report:
+            click.echo(_line(problem, format))
+        if result.already and result.ok:
+            click.echo(one_line(f"{result.release} on {result.cluster} is no worse than before the change."))
+        elif result.report:
             click.echo(result.report.headline.what)
     click.echo(f"{len(results)} checked, {sum(not result.ok for result in results)} with a fault")
+
+
+def _line(problem: Problem, format: str) -> str:
+    place = one_line(problem.file) + (f":{problem.line}" if problem.line else "")
+    return (
+        _annotation(problem) if format == "github" else f"{place}: {problem.level}: {problem.code}: {problem.message}"
+    )

@@ -11,7 +11,7 @@ from bot.cli.options import Flags, shared
 
 @click.command("check")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--since", metavar="REF", help="Check the releases whose files changed since this git ref.")
+@click.option("--since", metavar="REF", help="Report what the changes since this git ref make worse.")
 @shared("text", "github")
 def check_command(paths: tuple[str, ...], since: str | None, **flags: Any) -> None:
     """Before a merge: would these releases schedule? Exits with 1 on a fault."""

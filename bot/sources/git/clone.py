@@ -9,7 +9,7 @@ from bot.config.repo import RepoConfig
 from bot.errors import InputError
 from bot.model.release import Commit, RepoState
 from bot.sources.cache import Cache
-from bot.sources.git import mirror
+from bot.sources.git import links, mirror
 from bot.sources.git.command import Git
 from bot.sources.git.origin import Origin
 from bot.sources.git.tree import DiskTree, GitTree, Tree
@@ -121,6 +121,14 @@ class Clone:
             return RepoState(commit)
         key = commit.sha, time.monotonic() // STATUS_SECONDS
         return RepoState(commit, problem=self._differences.get(key, lambda: _difference(git, commit)))
+
+
+def is_here(config: RepoConfig) -> bool:
+    """Whether the current folder is a checkout of this repo."""
+    if config.path:
+        return os.path.realpath(config.path) == os.path.realpath(".")
+    remote = Git(".").ask("config", "--get", "remote.origin.url")
+    return bool(remote and links.address(remote) == links.address(config.url or ""))
 
 
 def _difference(git: Git, commit: Commit) -> str:
