@@ -19,7 +19,8 @@ from bot.sources.discovery.inventory import Configured, Found, Inventory, by_pat
 from bot.sources.git.origin import Origin
 from bot.sources.git.tree import inside
 from bot.sources.install import ChartRef, Where
-from bot.sources.view import Edits, File, View, Workspace
+from bot.sources.view import Edits, File, View
+from bot.sources.workspace import Workspace
 
 
 class Checkout:
@@ -27,6 +28,7 @@ class Checkout:
         self._workspace, self._configured = workspace, configured
         self._origin = workspace.origins[0]
         self._discovery: Future[Inventory] = Future()
+        self._discovery_view = self.view()
         self._started, self._in_background = threading.Lock(), False
         self._patience_ends = 0.0
         self._releases: Cache[Release] = Cache(1024)
@@ -43,7 +45,9 @@ class Checkout:
     def _discover(self) -> None:
         if self._started.acquire(blocking=False):
             try:
-                self._discovery.set_result(discover(self.view(), len(self._workspace.origins), self._configured))
+                self._discovery.set_result(
+                    discover(self._discovery_view, len(self._workspace.origins), self._configured)
+                )
             except Exception as error:
                 self._discovery.set_exception(error)
 
@@ -58,6 +62,11 @@ class Checkout:
     def busy(self) -> bool:
         """As `discovering`, without waiting."""
         return self._in_background and not self._discovery.done()
+
+    @property
+    def worth_retrying(self) -> bool:
+        """Whether discovery met a failure that may have passed by now."""
+        return self._discovery_view.outdated
 
     @property
     def inventory(self) -> Inventory:
@@ -190,7 +199,7 @@ class Checkout:
     def files_changed_since(self, older: "Checkout") -> set[str]:
         found: set[str] = set()
         for new, old in zip(self._workspace.origins, older._workspace.origins, strict=True):
-            found.update(path for path, _ in new.tree.files.items() ^ old.tree.files.items())
+            found |= new.tree.differing_from(old.tree)
         return found
 
     def changed_since(self, ref: str) -> list[str]:

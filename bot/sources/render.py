@@ -12,6 +12,7 @@ from bot.sources.helm.program import Target
 from bot.sources.install import Declared, Install, Setting, ValuesFile, text, unique
 from bot.sources.kustomize import build
 from bot.sources.view import View
+from bot.sources.yaml.scan import DEPLOYERS, REFERRED
 from bot.sources.yaml.values import inline_prefix, merge, part, read_values, with_value
 
 NO_CHART = "no Application, HelmRelease, Chart.yaml or repo.charts entry names its chart"
@@ -53,7 +54,7 @@ def _from_setting(setting: Setting, below: Raw) -> Values:
     return Values(setting.file, data, {path: setting.line for path, _ in walk(data)} if setting.line else {})
 
 
-def chart(view: View, install: Install) -> Chart:
+def chart(view: View, install: Install, deployers_only: bool = False) -> Chart:
     assert install.chart
     view.tools.helm.require()
     here, path = view.at(install.chart.where), install.chart.path
@@ -64,7 +65,15 @@ def chart(view: View, install: Install) -> Chart:
     # When the chart's values.yaml is the first layer too, a copy in the chart would undo an edit that removes a key.
     defaults = posixpath.join(path, "values.yaml")
     blank = {defaults: b""} if install.layers[:1] == [ValuesFile(defaults, here.where)] else {}
+    blank |= dict.fromkeys(_other_templates(here, path), b"") if deployers_only else {}
     return view.tools.charts.load(here.tree, install.chart, blank)
+
+
+def _other_templates(view: View, chart_path: str) -> list[str]:
+    """Those that make no deployer and define nothing. Dashboards and rules may take most of a render's time."""
+    kinds = {file: view.facts(file).kinds for file in view.under(posixpath.join(chart_path, "templates"))}
+    others = [file for file, own in kinds.items() if own and own.isdisjoint(DEPLOYERS | REFERRED - {"ConfigMap"})]
+    return [file for file, content in view.read_many(others).items() if b"define " not in content]
 
 
 def target(install: Install, values: Raw, kube_version: str) -> Target:
@@ -84,7 +93,8 @@ def declared(view: View, install: Install, kube_version: str = "", deployers_onl
     if problem or install.chart is None:
         raise InputError(problem or NO_CHART)
     values = merged(read)
-    objects, _ = view.tools.renderer.objects(chart(view, install), target(install, values, kube_version), values)
+    loaded = chart(view, install, deployers_only)
+    objects, _ = view.tools.renderer.objects(loaded, target(install, values, kube_version), values)
     objects = build.patched(view, objects, install.post_patches) if install.post_patches else objects
     file = next((layer.file for layer in reversed(read) if layer.data), install.files[-1] if install.files else "")
     return [Declared(Values(file, data), install.files) for data in objects]

@@ -12,7 +12,7 @@ from bot.sources.checkout import Checkout
 from bot.sources.discovery import layout
 from bot.sources.discovery.inventory import Configured
 from bot.sources.git.clone import Clone
-from bot.sources.view import Tools, Workspace
+from bot.sources.workspace import Tools, Workspace
 
 BUSY_SECONDS = 2
 PATIENCE_SECONDS = 10  # from the start of a discovery; after that, questions do without it
@@ -72,7 +72,7 @@ class Repo:
             return self._newest
         origins = [clone.current() for clone in self._clones]
         version = origins, [clone.moves for clone in self._clones]
-        if self._newest is None or version != self._version:
+        if self._newest is None or version != self._version or self._newest.worth_retrying:
             self._discovered = self._newest or self._discovered
             self._version = version
             self._newest = Checkout(Workspace(self._clones, origins, self._tools), self._clusters)

@@ -5,89 +5,23 @@ Knowing what was read lets a result outlive a commit or an edit that touches non
 
 import os
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from bot.config.repo import RepoConfig
 from bot.errors import InputError
 from bot.model.release import Values
-from bot.sources.cache import Cache
 from bot.sources.git import globs, links
-from bot.sources.git.clone import Clone
-from bot.sources.git.origin import Origin
 from bot.sources.git.tree import EditedTree, Tree, inside
-from bot.sources.helm.archives import Archives
-from bot.sources.helm.charts import Charts
-from bot.sources.helm.gotemplate import GoTemplates
-from bot.sources.helm.program import Helm
-from bot.sources.helm.renderer import Renderer
 from bot.sources.install import Where
-from bot.sources.kustomize.program import Kustomize
-from bot.sources.yaml.files import Files, Parsed
-from bot.sources.yaml.scan import DEPLOYERS, NOTHING, Facts, Scan
+from bot.sources.workspace import ABOUT_PATHS, HISTORY, Read, Remembered, Workspace, reads_about
+from bot.sources.yaml.files import Files
+from bot.sources.yaml.scan import NOTHING, Facts, Scan
 
 T = TypeVar("T")
-Read = tuple[str, Where, str]  # what was asked, of which repo, about which path
 File = tuple[Where, str]
 Edits = Mapping[File, bytes]
-
-
-class Remembered(NamedTuple):
-    argument: Any
-    reads: dict[Read, Hashable]
-    result: Any
-
-
-class Tools:
-    """What all checkouts share, so that a new commit redoes only what it changed."""
-
-    def __init__(self, config: RepoConfig, cache_dir: Path) -> None:
-        self.helm = Helm(config.helm, config.helm_timeout_seconds)
-        self.kustomize = Kustomize(config.kustomize, config.helm_timeout_seconds)
-        self.charts = Charts(Archives(self.helm, cache_dir, config.pull_charts))
-        self.renderer = Renderer(self.helm)
-        self.templates = GoTemplates(self.helm)
-        self.parsed = Parsed()
-        self.remembered: dict[Hashable, Remembered] = {}
-        self.last_scans: dict[Where, Scan] = {}
-
-
-class Workspace:
-    """Each configured repo at one commit, and at the other revisions that deployers ask for."""
-
-    def __init__(self, clones: Sequence[Clone], origins: Sequence[Origin], tools: Tools) -> None:
-        self.clones, self.origins, self.tools = clones, origins, tools
-        self._scans: Cache[Scan] = Cache(256)
-        self._named: Cache[bool] = Cache(len(origins))
-
-    def origin(self, where: Where) -> Origin | None:
-        current = self.origins[where.repo]
-        return self.clones[where.repo].pinned(where.revision, current) if where.revision else current
-
-    def tree(self, where: Where) -> Tree:
-        origin = self.origin(where)
-        return (origin or self.origins[where.repo]).tree
-
-    def scan(self, where: Where) -> Scan:
-        def make() -> Scan:
-            last = self.tools.last_scans
-            found = last[where] = Scan(self.tree(where), last.get(where) or last.get(Where(where.repo)))
-            return found
-
-        return self._scans.get(where, make)
-
-    def is_named(self, repo: int) -> bool:
-        """Whether the repo's own files name it by the address of its remote. A fork's or a mirror's do not."""
-
-        def search() -> bool:
-            scan, address = self.scan(Where(repo)), links.address(self.origins[repo].remote)
-            kinds = DEPLOYERS | {"GitRepository"}
-            files = [path for path, facts in scan.facts.items() if not kinds.isdisjoint(facts.kinds)][:200]
-            path = address.partition("/")[2].encode()
-            return bool(path) and any(path in content.lower() for content in scan.tree.read_many(files).values())
-
-        return self._named.get(repo, search)
+_MINUTE: Read = "minute", Where(), ""
 
 
 class _State(NamedTuple):
@@ -95,6 +29,8 @@ class _State(NamedTuple):
 
     workspace: Workspace
     edits: Edits
+    edited: set[Read]  # what the edits may answer otherwise
+    answers: dict[Read, Any]
     trees: dict[Where, Tree]
     scans: dict[Where, Scan]
     remembered: dict[Hashable, Remembered]  # kept apart when files are edited
@@ -107,7 +43,10 @@ class View:
 
     @classmethod
     def of(cls, workspace: Workspace, edits: Edits | None = None) -> "View":
-        return cls(_State(workspace, edits or {}, {}, {}, {} if edits else workspace.tools.remembered), Where(), {})
+        edited = {read for file in edits or () for read in reads_about(*file)}
+        return cls(
+            _State(workspace, edits or {}, edited, {}, {}, {}, {} if edits else workspace.tools.remembered), Where(), {}
+        )
 
     def at(self, where: Where) -> "View":
         return self if where == self.where else View(self._state, where, self.reads)
@@ -208,25 +147,45 @@ class View:
         key = self.where, key
         for memory in (self._state.remembered, self.tools.remembered):
             known = memory.get(key)
-            if known and (known.argument is argument or known.argument == argument) and self._still_true(known.reads):
+            if known and (known.argument is argument or known.argument == argument) and self._still_true(known):
+                if not self._state.edits and self._state.workspace.number - known.workspace > HISTORY // 2:
+                    memory[key] = known._replace(workspace=self._state.workspace.number)
                 break
         else:
             inner = View(self._state, self.where, {})
             try:
-                known = self._state.remembered[key] = Remembered(argument, inner.reads, work(inner))
+                made = work(inner)
             except InputError:
                 self.reads.update(inner.reads)
                 raise
+            others = tuple(read for read in inner.reads if read[0] not in ABOUT_PATHS or read[1].revision)
+            known = Remembered(argument, inner.reads, others, self._state.workspace.number, made)
+            self._state.remembered[key] = known
         self.reads.update(known.reads)
         result: T = known.result
         return result
 
     def may_pass(self) -> None:
         """Notes a failure that may not happen next time, such as a timeout, so that no result rests on it for long."""
-        self._ask("minute", "")
+        self.reads[_MINUTE] = self._answer(*_MINUTE)
 
-    def _still_true(self, reads: dict[Read, Hashable]) -> bool:
-        return all(self._answer(*read) == answer for read, answer in reads.items())
+    @property
+    def outdated(self) -> bool:
+        """Whether such a failure was noted, and it is time to try again."""
+        return _MINUTE in self.reads and self.reads[_MINUTE] != self._answer(*_MINUTE)
+
+    def _still_true(self, known: Remembered) -> bool:
+        state, reads = self._state, known.reads
+        suspects = state.workspace.suspects(known.workspace)
+        doubtful = (
+            reads if suspects is None else (*known.others, *(reads.keys() & suspects), *(reads.keys() & state.edited))
+        )
+        for read in doubtful:
+            if read not in state.answers:
+                state.answers[read] = self._answer(*read)
+            if state.answers[read] is not reads[read] and state.answers[read] != reads[read]:
+                return False
+        return True
 
     def _noted(self, paths: Iterable[str]) -> list[str]:
         listed = list(paths)
@@ -235,8 +194,11 @@ class View:
         return listed
 
     def _ask(self, asked: str, path: str) -> Any:
-        answer = self.reads[asked, self.where, path] = self._answer(asked, self.where, path)
-        return answer
+        read, answers = (asked, self.where, path), self._state.answers
+        if read not in answers:
+            answers[read] = self._answer(*read)
+        self.reads[read] = answers[read]
+        return answers[read]
 
     def _answer(self, asked: str, where: Where, path: str) -> Any:
         match asked:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -45,7 +46,8 @@ def survey(view: View, known_clusters: Sequence[str]) -> tuple[list[Reached], li
             if (entry.rank == Rank.STRAY_FLUX and has_clusters) or (entry.rank == Rank.BARE_CHART and has_releases):
                 strays.append(entry)
                 continue
-            walked.append(own := _walk(view, entry, known_clusters, pool))
+            work = partial(_walk, entry=entry, known_clusters=known_clusters, pool=pool)
+            walked.append(own := view.remember((entry.install.step, "walk"), work, (entry, known_clusters)))
             used |= own.used if entry.rank != Rank.CHART else own.used - {entry.key}
             has_releases |= bool(own.reached)
             has_clusters |= own.applies_folders and entry.rank != Rank.STRAY_FLUX
@@ -66,7 +68,7 @@ _WHY_STRAY = {
 
 def _walk(view: View, entry: EntryPoint, known_clusters: Sequence[str], pool: ThreadPoolExecutor) -> _Walked:
     found, root = _Walked(entry), entry.install
-    start = view.remember((root.step, "start"), lambda inner: walk.completed(inner, root), root)
+    start = walk.completed(view, root)
     level: list[tuple[Reached, frozenset[object]]] = [(Reached(start, root.cluster, root, (root.step,)), frozenset())]
 
     def expand(parent: Reached) -> Children:

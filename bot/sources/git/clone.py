@@ -28,6 +28,7 @@ class Clone:
         self._git = self._mirror.git if self._mirror else Git(self._root)
         self._last: tuple[tuple[str, str | None], Tree, Origin] | None = None
         self._differences: Cache[str] = Cache(2)
+        self._places: Cache[tuple[str, str]] = Cache(1)
         self._commits: Cache[Origin] = Cache(64)
         self._revisions: dict[str, str | None] = {}  # those that deployers are pinned to, and their commits
         self.moves = 0  # how often one of them has changed
@@ -109,10 +110,10 @@ class Clone:
 
     def _tracked(self, sha: str, tree: Tree) -> Origin:
         config, git = self.config, self._git
-        remote = config.url or git.ask("config", "--get", "remote.origin.url") or ""
+        prefix, remote = self._places.get(self._root, lambda: (self._prefix(), config.url or _remote(git)))
         branch = config.branch or (self._mirror.default_branch() if self._mirror else git.current_branch())
         state = partial(self._state, git, git.commit(sha))
-        return Origin(tree, state, git, sha, self._prefix(), remote, config.web_url, branch)
+        return Origin(tree, state, git, sha, prefix, remote, config.web_url, branch)
 
     def _state(self, git: Git, commit: Commit | None) -> RepoState:
         if self._mirror:
@@ -123,11 +124,15 @@ class Clone:
         return RepoState(commit, problem=self._differences.get(key, lambda: _difference(git, commit)))
 
 
+def _remote(git: Git) -> str:
+    return git.ask("config", "--get", "remote.origin.url") or ""
+
+
 def is_here(config: RepoConfig) -> bool:
     """Whether the current folder is a checkout of this repo."""
     if config.path:
         return os.path.realpath(config.path) == os.path.realpath(".")
-    remote = Git(".").ask("config", "--get", "remote.origin.url")
+    remote = _remote(Git("."))
     return bool(remote and links.address(remote) == links.address(config.url or ""))
 
 

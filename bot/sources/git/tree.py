@@ -47,8 +47,10 @@ class Tree(ABC):
     @cached_property
     def files(self) -> dict[str, Entry]:
         """Every regular file, also under the names that symlinks within the repo give it."""
-        files = {path: entry for path, entry in self.entries.items() if entry.link is None}
         links = {path: self._follow(path) for path, entry in self.entries.items() if entry.link is not None}
+        if not links:
+            return self.entries
+        files = {path: entry for path, entry in self.entries.items() if entry.link is None}
         files |= {path: files[target] for path, target in links.items() if target in files}
         folders = {p: t for p, t in links.items() if t and t not in files and not p.startswith(f"{t}/")}
         for _ in range(3):  # a linked folder may hold linked folders
@@ -92,6 +94,9 @@ class Tree(ABC):
     def under(self, folder: str) -> list[str]:
         paths = self._sorted
         return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")] if folder else [*paths]
+
+    def differing_from(self, other: "Tree") -> set[str]:
+        return set() if other is self else {path for path, _ in self.files.items() ^ other.files.items()}
 
     def names_stamp(self, folder: str) -> int:
         """Changes when a file below the folder comes or goes."""
@@ -170,6 +175,8 @@ class GitTree(Tree):
         super().__init__(entries)
         if near and changed:
             self._kept = dict(near._kept)
+            if self.files.keys() == near.files.keys():
+                self.folders, self._sorted = near.folders, near._sorted
 
     def _contents(self, entries: Sequence[Entry]) -> list[bytes | None]:
         return [*self._git.blobs([entry.id for entry in entries])]

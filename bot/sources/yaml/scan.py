@@ -37,10 +37,9 @@ class Scan:
     def __init__(self, tree: Tree, previous: "Scan | None" = None) -> None:
         """Reads only the files that differ from those of `previous`."""
         self.tree = tree
-        before = previous.tree.files if previous else {}
         self.facts: dict[str, Facts] = dict(previous.facts) if previous else {}
-        changed = [path for path, entry in tree.files.items() if before.get(path) != entry]
-        for path in [*changed, *(before.keys() - tree.files.keys())]:
+        changed = sorted(tree.differing_from(previous.tree) if previous else tree.files)
+        for path in changed:
             self.facts.pop(path, None)
         wanted = [path for path in changed if is_yaml(path) or path.endswith((".gotmpl", ".tpl"))]
         for path, content in tree.read_many(wanted, keep=True).items():
