@@ -1,10 +1,11 @@
 import json
+import shutil
 
 import pytest
 
-from tests.cli.running import SNAPSHOT, SUPPLY, run, values
+from tests.cli.running import ROOT, SNAPSHOT, SUPPLY, run, values
 from tests.lab.install import tool
-from tests.sources.repos import commit
+from tests.sources.repos import commit, real_programs, write
 
 
 @pytest.fixture(params=["without helm", pytest.param("with helm", marks=pytest.mark.lab)])
@@ -70,3 +71,75 @@ def test_an_amount_that_kubernetes_would_refuse(repo):
     assert code == 1
     assert "custom-values.yaml:4: error" in out
     assert "2GB" in out
+
+
+def test_an_old_fault_blocks_nobody_until_a_change_makes_it_worse(check, repo):
+    commit(repo, {})
+    path = values(repo, "contour-internal-0")
+    path.write_text(path.read_text() + "podAnnotations: {team: edge}\n")
+    for change in (["--since", "HEAD"], [path]):
+        code, out, _ = check(*change, "--snapshot", SNAPSHOT)
+        assert (code, out.splitlines()[-1]) == (0, "1 checked, 0 with a fault") and "no worse than before" in out
+    path.write_text(path.read_text().replace("replicaCount: 2", "replicaCount: 3"))
+    assert check("--since", "HEAD", "--snapshot", SNAPSHOT)[0] == 1
+
+
+def test_a_repo_with_no_release_is_a_failure(tmp_path):
+    for command in ("check", "releases"):
+        code, out, err = run(command, "--repo", write(tmp_path, {"README.md": ""}))
+        assert code == 1 and "No release was found" in out + err
+
+
+@pytest.fixture
+def layout(tmp_path, monkeypatch):
+    def copy(name):
+        commit(shutil.copytree(ROOT / "tests/cases/layouts" / name, tmp_path / "repo"), {})
+        write(tmp_path, {"whypending.yaml": json.dumps({"repo": {"path": "repo", **real_programs()}})})
+        monkeypatch.chdir(tmp_path)
+        return tmp_path / "repo"
+
+    return copy
+
+
+def checked(*args):
+    code, out, _ = run("check", *args, "--format", "json")
+    found = json.loads(out)
+    return code, [f"{own['cluster']}/{own['release']}" for own in found["releases"]], found
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize(
+    ("name", "file", "old", "new", "releases"),
+    [
+        ("kustomize", "components/spot/placement.yaml", "any", "all", ["prod-eu/mailer", "prod-us/mailer"]),
+        ("layers", "values/env/prod/ledger.yaml", "replicas: 2", "replicas: 1", ["prod-1/ledger", "prod-2/ledger"]),
+        (
+            "app-of-apps",
+            "charts/app-config/values-production.yaml",
+            "front-end",
+            "frontend",
+            ["production/app-config", "production/publisher"],
+        ),
+        ("helmfile", "environments/qa-1.yaml", "internals", "internal", ["qa-1/wiki"]),
+    ],
+)
+def test_check_covers_the_releases_that_a_change_feeds(layout, name, file, old, new, releases):
+    path = layout(name) / file
+    path.write_text(path.read_text().replace(old, new))
+    assert checked("--since", "HEAD")[:2] == (0, releases)
+
+
+@pytest.mark.lab
+def test_a_change_that_breaks_a_build_is_a_fault(layout):
+    (layout("flux") / "apps/edge-ams/transcoder-patch.yaml").unlink()
+    code, _, found = checked("--since", "HEAD")
+    assert code == 1 and "transcoder-patch.yaml, which is not in the repo" in found["problems"][0]["message"]
+
+
+@pytest.mark.lab
+def test_releases_lists_each_with_its_files(layout):
+    layout("flux")
+    listed = json.loads(run("releases", "--format", "json")[1])
+    files = ["charts/web/values.yaml", "apps/base/transcoder/release.yaml", "apps/edge-ams/transcoder-patch.yaml"]
+    wanted = {"name": "transcoder", "cluster": "edge-ams", "namespace": "media", "deployer": "flux", "files": files}
+    assert wanted.items() <= listed["releases"][2].items() and listed["unfollowed"] == []

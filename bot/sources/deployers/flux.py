@@ -68,7 +68,7 @@ class _Reader:
             namespace=text(own.spec.get("targetNamespace")),
             cluster=text(dig(own.spec, "kubeConfig", "secretRef", "name")).removesuffix("-kubeconfig"),
             manifest=own.values.data,
-            file=own.values.file,
+            file=own.files[0] if own.files else own.values.file,
             where=view.where,
             scope=scope,
         )

@@ -11,7 +11,7 @@ from bot.sources.discovery import clusters, entry_points, walk
 from bot.sources.discovery.entry_points import EntryPoint, Rank
 from bot.sources.discovery.walk import Children, Route, Unfollowed
 from bot.sources.install import UNKNOWN, Install, ValuesFile
-from bot.sources.kustomize import build
+from bot.sources.kustomize import build, closure
 from bot.sources.view import View
 
 MAX_DEPTH = 10  # of deployers that deploy deployers
@@ -83,7 +83,8 @@ def _walk(view: View, entry: EntryPoint, known_clusters: Sequence[str], pool: Th
             found.used.update(children.used)
             source = parent.install
             if source.folder:
-                found.used.update(source.files)
+                plain = _is_plain(view, source)
+                found.used.update(source.folder.manifests or () if plain else closure.of(view, source.folder).inputs)
             elif children.installs and source.chart and source is not start:
                 found.used.add(f"{source.chart.path}/")
             for install in children.installs:

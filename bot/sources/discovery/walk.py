@@ -171,6 +171,8 @@ def completed(view: View, install: Install) -> Install:
         install.deploys = any(not DEPLOYERS.isdisjoint(own.kinds) for own in facts)
         if install.tool == "flux":
             install.listed = install.listed and any(own.pods for own in facts)
+            # Its HelmReleases are releases of their own.
+            files = [file for file, own in zip(files, facts, strict=True) if own.pods or not own.kinds & DEPLOYERS]
     elif chart and chart.path is not None:
         here = view.at(chart.where)
         install.deploys, folders = here.remember(("chart", chart.path), partial(_about_chart, path=chart.path))
