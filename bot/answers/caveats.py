@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.diagnosis.context import Scope
 from bot.model.diagnosis import Phrase, say
-from bot.model.raw import dotted
+from bot.model.raw import dig, dotted
 from bot.scheduler import versions
 
 
@@ -26,7 +26,16 @@ def limits(scope: Scope) -> Iterable[Phrase]:
         yield say("notes.other_namespace", asked=asked, found=scope.workloads[0].namespace)
     if release is None:
         return
-    if release.not_rendered:
+    deployer = release.deployer and release.deployer.title
+    if release.pinned:
+        yield say("sources.pinned", deployer=deployer, revision=release.pinned)
+    if release.not_rendered and not release.layers:
+        spec = release.deployer.spec if release.deployer else {}
+        path = dig(spec, "source", "path") or spec.get("path")
+        yield say(
+            "sources.not_rendered", deployer=deployer, file=release.declared_in, path=path, why=release.not_rendered
+        )
+    elif release.not_rendered:
         yield say("notes.not_rendered", why=release.not_rendered)
     if release.rendering and release.rendering.schema_error:
         yield say("notes.schema_error", error=release.rendering.schema_error)

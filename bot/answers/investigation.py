@@ -1,22 +1,24 @@
 """One question's evidence, read once: a commit of the repo and a snapshot of the cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatch
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.answers import names, premerge, whole_cluster
+from bot.answers import names, premerge, sharing, whole_cluster
 from bot.answers.release import answer as about_a_release
 from bot.config.schema import ClusterConfig, Config
-from bot.diagnosis.context import Scope, makes_pods
+from bot.diagnosis.context import Scope, declared_as, makes_pods
+from bot.errors import InputError
 from bot.inventory import membership
 from bot.inventory.kinds.base import Workload
 from bot.inventory.pools import Pools
 from bot.inventory.siblings import Siblings
-from bot.model.diagnosis import Diagnosis
+from bot.model.diagnosis import Diagnosis, Phrase, say
 from bot.model.objects import Resource
-from bot.model.question import Catalogue, Question
+from bot.model.question import Catalogue, Question, Reading
+from bot.model.raw import dig
 from bot.model.release import Location, Release
 from bot.model.report import Reference, Report
 from bot.model.snapshot import Snapshot
@@ -24,6 +26,7 @@ from bot.report.compose import Setting, compose
 from bot.report.wording import wording
 from bot.scheduler import claims
 from bot.sources.checkout import Checkout
+from bot.sources.experiment.values import InlineValues
 from bot.sources.for_release import source_for
 from bot.sources.helm_values import sketch, validity
 
@@ -38,6 +41,8 @@ class Investigation(Struct, frozen=True):
     workloads: tuple[Workload, ...] = ()
     declared: tuple[Resource, ...] | None = None
     namespaces: tuple[str, ...] | None = None  # whose events matter; None for all
+    visible: Collection[str] = ()  # the other clusters that the answer may name
+    notes: tuple[Phrase, ...] = ()
 
     def scope(self) -> Scope:
         snapshot, release = self.snapshot or Snapshot(now=0), self.release
@@ -73,6 +78,9 @@ class Investigation(Struct, frozen=True):
 
     def report(self, diagnosis: Diagnosis, planned: bool = False) -> Report:
         checkout, release = self.checkout, self.release
+        if checkout and release:
+            diagnosis = self._with_places(diagnosis, checkout, release)
+        diagnosis = replace(diagnosis, notes=(*self.notes, *diagnosis.notes))
         codes = list(dict.fromkeys(str(blame.finding.cause) for blame in diagnosis.causes))
         configured = self._configured_references()
         own = self._runbook(codes[:3])
@@ -82,8 +90,8 @@ class Investigation(Struct, frozen=True):
             self.snapshot,
             self.unreachable,
             self.question.namespace or ((release.namespace or "default") if release else None),
-            Location(release.file, None, url=checkout.link(release.file)) if checkout and release else None,
-            checkout.state if checkout and release else None,
+            Location(release.file, None, url=checkout.link(release.file, release)) if checkout and release else None,
+            checkout.state_of(release) if checkout and release else None,
             (*configured, *own),
             configured[0] if configured and first and configured[0].title == first[0].title else own[0],
             self._trace,
@@ -91,9 +99,17 @@ class Investigation(Struct, frozen=True):
         )
         return compose(wording(self.config.report.templates), diagnosis, setting)
 
+    def _with_places(self, diagnosis: Diagnosis, checkout: Checkout, release: Release) -> Diagnosis:
+        inline = InlineValues(checkout, release)
+        places = [inline.located(Location(own.file, own.line)) for own in diagnosis.values]
+        values = (
+            replace(own, file=at.file, line=at.line) for own, at in zip(diagnosis.values, places, strict=True) if at
+        )
+        notes = sharing.notes(checkout, release, diagnosis, self.visible)
+        return replace(diagnosis, values=tuple(values), notes=(*notes, *diagnosis.notes))
+
     def _trace(self, source: Location) -> Location:
-        known = self.checkout is not None and self.checkout.exists(source.file)
-        return self.checkout.location(source.file, source.line) if self.checkout and known else source
+        return self.checkout.location(source.file, source.line, self.release) if self.checkout else source
 
     def _configured_references(self) -> list[Reference]:
         """A path is named only if the repo has that file."""
@@ -118,17 +134,39 @@ class Investigation(Struct, frozen=True):
 _CLUSTER_WIDE = ("PriorityClass", "RuntimeClass", "StorageClass", "PersistentVolume", "Namespace")
 
 
+def _release(checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | None) -> Release:
+    release = checkout.release(cluster, name, kube_version=(snapshot and snapshot.version) or None)
+    try:
+        return validity.checked(release)
+    except InputError as error:
+        place = InlineValues(checkout, release).located(Location(error.file or release.file, error.line))
+        assert place
+        raise InputError(error.cause, place.file, place.line) from None
+
+
 def _open(
-    config: Config, question: Question, checkout: Checkout | None, snapshot: Snapshot | None, unreachable: str | None
+    config: Config,
+    question: Question,
+    checkout: Checkout | None,
+    snapshot: Snapshot | None,
+    unreachable: str | None,
+    only: Sequence[Workload] = (),
 ) -> Investigation:
-    """Reads and renders the release, if the repo has it, and finds its workloads on the cluster."""
+    """Reads and renders the release, if the repo has it, and finds its workloads on the cluster.
+
+    A folder of manifests may hold unrelated workloads, so of that, those in `only` are taken if there are any.
+    """
     release, declared = None, None
     if checkout and question.release:
-        version = (snapshot and snapshot.version) or None
-        release = validity.checked(checkout.release(question.cluster or "", question.release, kube_version=version))
+        release = _release(checkout, question.cluster or "", question.release, snapshot)
         declared = source_for(checkout, release).render()
-    makers = list(filter(makes_pods, declared or ()))
-    live = membership.find(snapshot, question, release, makers) if snapshot and question.question != "cluster" else []
+    if only and release and not release.layers:
+        live, kept = list(only), [declared_as(workload, declared) for workload in only]
+        declared = declared and [resource for resource in declared if resource in kept or not makes_pods(resource)]
+    elif snapshot and question.question != "cluster":
+        live = membership.find(snapshot, question, release, list(filter(makes_pods, declared or ())))
+    else:
+        live = []
     home = live[0].namespace if live else question.namespace or (release and release.namespace) or "default"
     homed = (r if r.namespace or r.kind in _CLUSTER_WIDE else replace(r, namespace=home) for r in declared or ())
     return Investigation(
@@ -151,19 +189,67 @@ def investigate(
     checkout: Checkout | None,
     snapshot: Snapshot | None,
     unreachable: str | None,
+    hub: Snapshot | None = None,
 ) -> Investigation | Report:
-    """With no repo, the answer comes from the cluster alone. It names no cluster that `catalogue` lacks."""
+    """With no repo, the answer comes from the cluster alone. It names no cluster that `catalogue` lacks.
+
+    `hub` is the cluster that `hub_of` names.
+    """
+    if checkout and checkout.discovering:
+        question = replace(question, release=None, typed_release=question.release or question.typed_release)
+        early = investigate(config, question, catalogue, None, snapshot, unreachable)
+        return replace(early, notes=(say("sources.discovering"),)) if isinstance(early, Investigation) else early
     found = _open(config, question, checkout, snapshot, unreachable)
-    if found.release:
-        twins = tuple(twin for twin in found.release.twins if twin.cluster in catalogue.releases)
-        return replace(found, release=replace(found.release, twins=twins))
     if question.question == "cluster":
         return found
-    if labelled := names.by_labels(question, catalogue, found.workloads):
-        return investigate(config, labelled, catalogue, checkout, snapshot, unreachable)
+    if checkout and not found.release and (owned := _by_marks(checkout, question, catalogue, found.workloads)):
+        found = _open(config, owned, checkout, snapshot, unreachable, found.workloads)
+    if hub and found.snapshot:
+        found = replace(found, snapshot=_with_applications(found, hub))
+    if found.release:
+        twins = tuple(twin for twin in found.release.twins if twin.cluster in catalogue.releases)
+        return replace(found, release=replace(found.release, twins=twins), visible=catalogue.releases.keys())
     if (question.cluster_only or checkout is None) and (found.workloads or snapshot is None):
         return found
     return names.not_found(wording(config.report.templates), question, catalogue, found.workloads, checkout is not None)
+
+
+def _by_marks(
+    checkout: Checkout, question: Question, catalogue: Catalogue, live: Sequence[Workload]
+) -> Question | None:
+    """A workload need not be named after its release, but its deployer's marks say which that is."""
+    owners = {checkout.owner(question.cluster or "", workload.resource) for workload in live}
+    if owners <= {None}:
+        marks = {mark for workload in live for mark in membership.release_marks(workload.resource)}
+        owners = {mark for mark in marks if mark in catalogue.releases[question.cluster or ""]}
+    if len(owners) != 1 or not (name := owners.pop()):
+        return None
+    reading = Reading("release", question.typed_release or "", name)
+    return replace(question, release=name, typed_release=None, readings=(*question.readings, reading))
+
+
+def hub_of(config: Config, cluster: str | None) -> str | None:
+    """The other cluster on which Argo CD holds this one's Applications."""
+    hubs = (repo.argocd_cluster for repo in (config.repo, *config.repos) if repo)
+    return next((hub for hub in hubs if hub and hub != cluster), None)
+
+
+def _with_applications(found: Investigation, hub: Snapshot) -> Snapshot:
+    """The snapshot, with the hub's Applications that deploy to its cluster."""
+    assert found.snapshot
+    cluster, declared = found.question.cluster or "", found.release and found.release.deployer
+    places = {cluster, *found.config.clusters.get(cluster, ClusterConfig()).aliases}
+    places.update(str(dig(declared.spec, "destination", key)) for key in ("name", "server") if declared)
+    places -= {"None", "in-cluster", "https://kubernetes.default.svc"}
+    tracked = {mark[1] for workload in found.workloads if (mark := membership.tracked_by(workload.resource))}
+    spaces = {name: dict(own) for name, own in found.snapshot.objects.get("Application", {}).items()}
+    for application in hub.all("Application"):
+        place = str(dig(application.spec, "destination", "name") or dig(application.spec, "destination", "server"))
+        by_address = "://" in place and "kubernetes.default.svc" not in place and application.name in tracked
+        if place in places or by_address:
+            here = replace(application, spec=application.spec | {"destination": {"name": cluster}})
+            spaces.setdefault(application.namespace, {})[application.name] = here
+    return replace(found.snapshot, objects={**found.snapshot.objects, "Application": spaces})
 
 
 def check(
@@ -171,4 +257,5 @@ def check(
 ) -> Report:
     """Before a merge: would the release, as this checkout has it, schedule?"""
     found = _open(config, Question("pending", name, cluster), checkout, snapshot, unreachable)
+    found = replace(found, visible=checkout.releases().keys())
     return found.report(premerge.answer(found.scope()), planned=True)

@@ -6,9 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from bot.inventory.kinds.base import Workload
-from bot.inventory.membership import release_marks
 from bot.inventory.names import nearest, resembling
-from bot.model.question import Catalogue, Question, Reading
+from bot.model.question import Catalogue, Question
 from bot.model.report import Headline, Report
 from bot.report.compose import readings
 from bot.report.wording import Wording
@@ -62,16 +61,6 @@ def _which(
         candidates=candidates[:MOST_CANDIDATES],
         readings=readings(words, question),
     )
-
-
-def by_labels(question: Question, catalogue: Catalogue, running: Sequence[Workload]) -> Question | None:
-    """A workload need not be named after its release, but its labels say which that is."""
-    marks = {mark for workload in running for mark in release_marks(workload.resource)}
-    owners = marks & set(catalogue.releases[question.cluster or ""])
-    if len(owners) != 1:
-        return None
-    reading = Reading("release", question.typed_release or "", owners.pop())
-    return replace(question, release=reading.name, typed_release=None, readings=(*question.readings, reading))
 
 
 def not_found(

@@ -15,6 +15,7 @@ from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
 from bot.errors import InputError, UnreachableError
 from bot.model.question import Catalogue
+from bot.model.release import UNNAMED_CLUSTER
 from bot.paths import EXAMPLE
 from bot.questions.parse import parse
 from bot.report.markdown import markdown
@@ -34,7 +35,13 @@ def everywhere(flags: Flags) -> Config:
     if repo is None:
         return flags.applied(config, config.clusters)
     repo.refresh()
-    return flags.applied(config, [*config.clusters, *repo.checkout().releases()])
+    try:
+        deployed = list(repo.checkout().releases())
+    except InputError:
+        if not any(own and own.url for own in (config.repo, *config.repos)):
+            raise
+        deployed = []  # git may come back
+    return flags.applied(config, [*config.clusters, *deployed])
 
 
 def _at_hand(flags: Flags) -> dict[str, ClusterConfig]:
@@ -63,6 +70,10 @@ async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
             name = question.typed_cluster or flags.context or "cluster"
             config = replace(config, clusters={name: ClusterConfig()})
             question = parse(text, Catalogue({name: ()}), name)
+        elif engine.repo and UNNAMED_CLUSTER in catalogue.releases and question.cluster is None:
+            # The repo does not say which cluster it deploys to, so that is the one that the question names.
+            engine.repo.name_clusters(name := question.typed_cluster or flags.context or UNNAMED_CLUSTER)
+            question = parse(text, await engine.catalogue(), name)
         engine.read_from(flags.applied(config, filter(None, [question.cluster])).clusters)
         with output.progress(f"Reading {question.cluster or 'the repo'}"):
             report = await engine.answer(replace(question, cluster_only=cluster_only))

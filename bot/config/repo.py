@@ -23,6 +23,7 @@ class RepoConfig(Section, frozen=True):
     storage_classes: str = "manifests/storageclass"
     external_secrets: str = "helm-overrides/{cluster}/external-secrets"
     charts: tuple[ChartConfig, ...] = ()
+    argocd_cluster: str | None = None  # the hub: the configured cluster that holds the Applications
     pull_charts: bool = True
     helm: str = "helm"
     kustomize: str = "kustomize"

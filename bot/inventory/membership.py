@@ -12,6 +12,18 @@ from bot.model.snapshot import Snapshot
 
 _LABELS = ("app.kubernetes.io/instance", "release", "argocd.argoproj.io/instance", "helm.toolkit.fluxcd.io/name")
 _WEAK_LABELS = ("app.kubernetes.io/name", "app", "k8s-app")
+# By cluster and kind, then namespace. A snapshot shares the objects of an unchanged namespace with the one before it.
+_words: dict[tuple[str, str], dict[str, tuple[object, frozenset[str]]]] = {}
+
+
+def tracked_by(live: Resource) -> tuple[str, str] | None:
+    """The namespace, if given, and name of its Application. An id that names another object was copied from that."""
+    application, _, rest = live.annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")
+    kind, _, place = rest.partition(":")
+    if not application or kind.rpartition("/")[2] != live.kind or place.rpartition("/")[2] != live.name:
+        return None
+    namespace, _, name = application.rpartition("_")
+    return namespace, name
 
 
 def release_marks(resource: Resource) -> set[str]:
@@ -59,8 +71,9 @@ def find(
         for wanted in (marked, alike):
             if found := _search(snapshot, spaces, wanted):
                 return found
+    mentioned = _mentioning(snapshot, question.cluster or "", names | {owner.name for owner in made})
     for wanted in (marked, alike):
-        if found := _search(snapshot, _namespaces_with(snapshot, wanted), wanted):
+        if found := _search(snapshot, _namespaces_with(snapshot, mentioned, wanted, name, question.pod), wanted):
             return found
     return []
 
@@ -69,11 +82,36 @@ def _search(snapshot: Snapshot, spaces: Iterable[str], wanted: Callable[[Resourc
     return [workload for space in sorted(spaces) for workload in in_namespace(snapshot, space, wanted)]
 
 
-def _namespaces_with(snapshot: Snapshot, wanted: Callable[[Resource, list[Pod]], bool]) -> set[str]:
-    spaces = {r.namespace for kind in CONTROLLERS for r in snapshot.all(kind) if wanted(r, [])}
+def _mentioning(snapshot: Snapshot, cluster: str, names: set[str]) -> list[Resource]:
+    """The controllers of the namespaces in which one of these names is a controller's name, mark or owner."""
+    found: list[Resource] = []
+    for kind in (*CONTROLLERS, "CronJob"):
+        known = _words.setdefault((cluster, kind), {})
+        for namespace, objects in snapshot.objects.get(kind, {}).items():
+            if namespace not in known or known[namespace][0] is not objects:
+                known[namespace] = objects, frozenset(word for own in objects.values() for word in _words_of(own))
+            if not names.isdisjoint(known[namespace][1]):
+                found += snapshot.all("Job", namespace) if kind == "CronJob" else objects.values()
+    return found
+
+
+def _words_of(resource: Resource) -> Iterable[str]:
+    owners = [resource.owner.name] if resource.owner else []
+    return resource.name, *owners, *release_marks(resource), *(resource.labels.get(key, "") for key in _WEAK_LABELS)
+
+
+def _namespaces_with(
+    snapshot: Snapshot, controllers: list[Resource], wanted: Callable[[Resource, list[Pod]], bool], *pods: str | None
+) -> set[str]:
+    """Of the pods of one owner, the first and those named in `pods` are looked at."""
+    spaces = {resource.namespace for resource in controllers if wanted(resource, [])}
+    seen = set()
     for pod in snapshot.pending:
+        if pod.namespace in spaces or (pod.owner and (pod.namespace, pod.owner) in seen and pod.name not in pods):
+            continue
+        seen.add((pod.namespace, pod.owner))
         owner = top_owner(pod, snapshot)
-        if pod.namespace not in spaces and wanted(Resource(owner.kind, owner.name, labels=pod.labels), [pod]):
+        if wanted(Resource(owner.kind, owner.name, labels=pod.labels), [pod]):
             spaces.add(pod.namespace)
     return spaces
 

@@ -40,7 +40,7 @@ class Values(Struct, frozen=True):
 
     file: str
     data: Raw
-    lines: Mapping[KeyPath, int] = {}  # from 1: the line of each key and list item
+    lines: Mapping[KeyPath, int] = {}  # of each key and list item, from 1; negative while it is yet to be traced
     shadowed: tuple[Shadowed, ...] = ()
     encrypted: bool = False  # by SOPS: its ENC[...] values are unknown
 
@@ -69,12 +69,14 @@ class Rendered(Struct, frozen=True):
     manifest: Resource
     keys: Mapping[str, KeyPath] = {}
     other_keys: Mapping[str, tuple[KeyPath, ...]] = {}  # further keys that are merged into a field, or would win
+    # Where a custom resource holds its pods' fields, if deeper than its spec. `manifest` has a copy in its spec.
+    pods_at: KeyPath = ()
 
 
 class Rendering(Struct, frozen=True):
     chart: str
     workloads: tuple[Rendered, ...]  # whatever has a pod template, hook Jobs and operators' resources included
-    others: tuple[Resource, ...] = ()  # the claims, and the names alone of what pods can refer to
+    others: tuple[Resource, ...] = ()  # claims, quotas and classes; of a Secret or ConfigMap, only the name
     defaults: tuple[Values, ...] = ()  # the chart's values.yaml and its subcharts', keyed as an override would be
     probed: bool = True  # False when the keys could not be learnt, so that an absent key proves nothing
     schema_error: str = ""  # values.schema.json refuses the values, so a sync would fail; rendered without it
@@ -88,22 +90,23 @@ class Neighbour(Struct, frozen=True):
 
 class Release(Struct, frozen=True):
     cluster: str
-    name: str  # its directory
-    file: str  # its own values file, where fixes go
-    layers: tuple[Values, ...]  # every values file and inline block, weakest first; includes `file`
+    name: str  # its directory, or its name to its deployer
+    file: str  # its narrowest layer, where fixes go
+    layers: tuple[Values, ...]  # every values file and inline block, weakest first; none without a chart
     merged: Raw  # the layers merged as Helm merges them, without the chart's defaults
     namespace: str | None = None  # from the Application or HelmRelease, else the values' `namespace`
     helm_name: str = ""
     deployer: Resource | None = None  # the Application or HelmRelease, as the repo has it
     rendering: Rendering | None = None
     not_rendered: str = ""  # why there is no rendering
-    siblings: tuple[Neighbour, ...] = ()  # every other readable release of this cluster
+    siblings: tuple[Neighbour, ...] = ()  # every readable release of this cluster, this one too; they all share it
     twins: tuple[Neighbour, ...] = ()  # the release of this name on every other cluster
     broken_siblings: tuple[str, ...] = ()
     storage_classes: frozenset[str] | None = None  # None when the repo has no such folder
     external_secrets: tuple[tuple[str, str], ...] | None = None  # (namespace or "", Secret's name); None likewise
     unread: tuple[str, ...] = ()  # values that the deployer adds and the repo does not hold, such as a Secret's
     kube_version: str | None = None  # that it is rendered for
+    declared_in: str = ""  # the file of its deployer
     pinned: str = ""  # the revision that its deployer asks for, and that was read in place of the current one
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.errors import InputError
 from bot.model.objects import Resource
-from bot.model.release import FileEdit, Location, Release, Rendering, RepoState, Values
+from bot.model.release import FileEdit, Location, Release, Rendering, RepoState
 from bot.sources import describe
 from bot.sources.cache import Cache
 from bot.sources.discovery import marks
@@ -32,7 +32,7 @@ class Checkout:
         self._started, self._in_background = threading.Lock(), False
         self._patience_ends = 0.0
         self._releases: Cache[Release] = Cache(1024)
-        self._neighbours: dict[tuple[str, str], Values | None] = {}
+        self._clusters: Cache[describe.Siblings] = Cache(1024)
 
     def view(self, edits: Edits | None = None) -> View:
         return View.of(self._workspace, edits)
@@ -98,7 +98,7 @@ class Checkout:
 
     def release(self, cluster: str, name: str, *, kube_version: str | None = None, render: bool = True) -> Release:
         found = self.found(cluster, name)
-        read = partial(describe.release, self.view(), self.inventory, found, self._neighbour)
+        read = partial(describe.release, self.view(), self.inventory, found, self._siblings)
         release = self._releases.get((cluster, name), read)
         if "cannot pull" in release.not_rendered:  # the one reason that can pass without a new commit
             release = read()
@@ -111,19 +111,14 @@ class Checkout:
         except InputError as error:
             return replace(release, not_rendered=str(error))
 
-    def _neighbour(self, found: Found) -> Values | None:
-        if (key := (found.cluster, found.name)) not in self._neighbours:
-            self._neighbours[key] = describe.neighbour(self.view(), found)
-        return self._neighbours[key]
+    def _siblings(self, cluster: str) -> describe.Siblings:
+        releases = self.inventory.releases[cluster].values()
+        return self._clusters.get(cluster, lambda: describe.siblings(self.view(), list(releases)))
 
     def render(self, release: Release, changes: Sequence[FileEdit]) -> Rendering:
         """The release with the changes made in its files. Raises InputError when it cannot be rendered so."""
         if problem := self.release(release.cluster, release.name, render=False).not_rendered:
             raise InputError(problem)
-        if not all(change.document is not None or change.span for change in changes):
-            from bot.sources.experiment.values import InlineValues
-
-            changes = InlineValues(self, release).placed(changes) or changes
         found, view = self.found(release.cluster, release.name), self.view(self.edited(changes))
         install = describe.with_own_layer(self.inventory, found, found.retraced(view) if changes else None)
         known = (release.rendering or Rendering("", ())) if changes else None

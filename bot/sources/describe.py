@@ -3,6 +3,7 @@
 import itertools
 import posixpath
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,7 +19,19 @@ from bot.sources.view import View
 from bot.sources.yaml.values import inline_prefix, part
 
 
-def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[[Found], Values | None]) -> Release:
+class Siblings(NamedTuple):
+    readable: tuple[Neighbour, ...]
+    broken: tuple[str, ...]
+
+
+def siblings(view: View, releases: list[Found]) -> Siblings:
+    _read_ahead(view, releases)
+    read = [(found, _values_of(view, found)) for found in releases]
+    readable = tuple(Neighbour(found.cluster, found.name, values) for found, values in read if values)
+    return Siblings(readable, tuple(found.name for found, values in read if not values))
+
+
+def release(view: View, inventory: Inventory, found: Found, siblings_on: Callable[[str], Siblings]) -> Release:
     install, here = found.install, view.at(Where(found.install.where.repo))
     if found.own_file:
         here.values(found.own_file)  # a fault in the release's own file is the answer
@@ -26,20 +39,15 @@ def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[
     file = own_file(inventory, found)
     read, problem = render.layers(view, install)
     read = [layer for layer in read if layer.data or layer.file == file]
-    if not install.folder and file not in {layer.file for layer in read}:
+    if (install.chart or install.layers or found.own_file) and file not in {layer.file for layer in read}:
         made = max((index for index, layer in enumerate(read) if not layer.lines), default=len(read))
         read[made : made + 1] = [Values(file, read[made].data if read[made:] else {})]
     read = _with_lines(read)
     merged = render.merged(read)
     if not (problem := install.problem or problem) and not (install.chart or install.folder):
         problem = render.NO_CHART
-    others = [other for other in inventory.releases[found.cluster].values() if other is not found]
-    namesakes = (
-        releases.get(found.name) for cluster, releases in inventory.releases.items() if cluster != found.cluster
-    )
-    twins = [twin for twin in namesakes if twin]
-    _read_ahead(view, [*others, *twins])
-    siblings = {other.name: neighbour(other) for other in others}
+    twins = [own[found.name] for name, own in inventory.releases.items() if name != found.cluster and found.name in own]
+    others = siblings_on(found.cluster)
     classes, secrets = (
         folder.replace("{cluster}", found.cluster).replace("{release}", found.name)
         for folder in (here.config.storage_classes, here.config.external_secrets)
@@ -54,13 +62,14 @@ def release(view: View, inventory: Inventory, found: Found, neighbour: Callable[
         helm_name=install.helm_name,
         deployer=install.deployer,
         not_rendered=problem,
-        siblings=tuple(Neighbour(found.cluster, name, values) for name, values in siblings.items() if values),
-        twins=tuple(Neighbour(twin.cluster, twin.name, values) for twin in twins if (values := neighbour(twin))),
-        broken_siblings=tuple(name for name, values in siblings.items() if not values),
+        siblings=others.readable,
+        twins=siblings(view, twins).readable,
+        broken_siblings=tuple(name for name in others.broken if name != found.name),
         storage_classes=supplies.storage_classes(here, classes),
         external_secrets=supplies.external_secrets(here, secrets),
         unread=tuple(dict.fromkeys(install.unread)),
         pinned=install.pinned,
+        declared_in=install.file,
     )
 
 
@@ -114,7 +123,7 @@ def _read_ahead(view: View, releases: list[Found]) -> None:
         view.at(where).many_values(file.path for file in files if file.where == where)
 
 
-def neighbour(view: View, found: Found) -> Values | None:
+def _values_of(view: View, found: Found) -> Values | None:
     """Another release's values, for comparison. None when they cannot be read."""
     try:
         read = [own if isinstance(own, Values) else view.at(own.where).values(own.path) for own in _plain_layers(found)]

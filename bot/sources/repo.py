@@ -48,6 +48,10 @@ class Repo:
         self._newest: Checkout | None = None
         self._discovered: Checkout | None = None
 
+    def name_clusters(self, *names: str) -> None:
+        """As if the config listed them."""
+        self._clusters, self._version = {**dict.fromkeys(names, ()), **self._clusters}, None
+
     def refresh(self) -> None:
         """Fetches each repo that is a URL. A failure is not raised: it shows in the checkout's state."""
         for clone in self._clones:

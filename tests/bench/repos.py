@@ -10,11 +10,10 @@ import tempfile
 from pathlib import Path
 from statistics import mean, median
 
-from bot.sources.for_release import source_for
-
 from bot.config.repo import RepoConfig
 from bot.model.fields import Field, FieldEdit
 from bot.sources import process
+from bot.sources.for_release import source_for
 from bot.sources.repo import Repo
 from tests.sources.repos import chart, commit, real_programs
 

@@ -17,20 +17,23 @@ from tests.lab.install import tool
 FOLDER = Path(__file__).parents[1] / "cases"
 CASES = {
     case["name"]: case | {"folder": path.parent}
-    for path in (FOLDER / "cases.json", FOLDER / "proofs/cases.json")
+    for path in (FOLDER / "cases.json", FOLDER / "proofs/cases.json", FOLDER / "layouts/cases.json")
     for case in json.loads(path.read_text())
 }
 
 
-def ask(case, helm, scratch):
-    name = re.search(r"[\w-]+-ase1", case["ask"])[0]
+def ask(case, helm, scratch, kustomize="kustomize"):
+    name = (
+        case["snapshot"].partition(".")[0] if case["group"] == "layouts" else re.search(r"[\w-]+-ase1", case["ask"])[0]
+    )
     (scratch / "kubeconfig").write_text(EMPTY_KUBECONFIG)
     cluster = ClusterConfig(
         kubeconfig=str(scratch / "kubeconfig"), snapshot=case["snapshot"] and str(case["folder"] / case["snapshot"])
     )
 
     async def run():
-        config = Config(repo=RepoConfig(path=str(case["folder"] / "repo"), helm=helm), clusters={name: cluster})
+        repo = RepoConfig(path=str(case["folder"] / case.get("repo", "repo")), helm=helm, kustomize=kustomize)
+        config = Config(repo=repo, clusters={name: cluster})
         async with Engine(config, working_tree=True) as engine:
             return await engine.answer(parse(case["ask"], await engine.catalogue()))
 
@@ -61,7 +64,7 @@ def holds(answer, want):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, case in CASES.items() if case["group"] not in ("repo", "reported", "proofs")]
+    "name", [name for name, case in CASES.items() if case["group"] not in ("repo", "reported", "proofs", "layouts")]
 )
 def test_without_helm(name, tmp_path):
     holds(ask(CASES[name], str(tmp_path / "no-helm"), tmp_path), CASES[name]["expect"])
@@ -77,4 +80,4 @@ def test_without_helm_what_only_a_render_shows_is_not_verified(name, tmp_path):
 @pytest.mark.lab
 @pytest.mark.parametrize("name", CASES)
 def test_with_helm(name, tmp_path):
-    holds(ask(CASES[name], str(tool("helm")), tmp_path), CASES[name]["expect"])
+    holds(ask(CASES[name], str(tool("helm")), tmp_path, str(tool("kustomize"))), CASES[name]["expect"])

@@ -228,9 +228,10 @@ def test_a_helmfile_reads_as_helmfile_reads_it(tmp_path):
 def test_nothing_from_a_repo_is_run(tmp_path):
     root, sign = tmp_path / "repo", tmp_path / "ran"
     function = json.dumps({"config.kubernetes.io/function": "exec: {path: ./run.sh}"})
+    releases = "[{name: a, chart: ./charts/app}, {name: b, chart: ./charts/app, values: [b.gotmpl]}]"
     hook = f"hooks: [{{events: [prepare], command: touch, args: [{sign}]}}]"
     files = CHART | {
-        "helmfile.yaml": f"{hook}\nreleases: [{{name: a, chart: ./charts/app}}, {{name: b, chart: ./charts/app, values: [b.gotmpl]}}]",
+        "helmfile.yaml": f"{hook}\nreleases: {releases}",
         "b.gotmpl": f'a: {{{{ exec "touch" (list "{sign}") }}}}',
         "web/plugin.yaml": f"apiVersion: x/v1\nkind: Script\nmetadata: {{name: s, annotations: {function}}}",
         "web/run.sh": f"#!/bin/sh\ntouch {sign}",
@@ -263,7 +264,8 @@ def test_a_kustomization_reads_nothing_outside_the_repo(tmp_path, kustomization)
     files = {
         "app.yaml": app("web", "prod", path="web"),
         "web/own.yaml": POD,
-        "web/plugin.yaml": f"apiVersion: builtin\nkind: PatchTransformer\nmetadata: {{name: p}}\npath: {outside}/web.yaml",
+        "web/plugin.yaml": f"apiVersion: builtin\nkind: PatchTransformer\nmetadata: {{name: p}}\n"
+        f"path: {outside}/web.yaml",
         "web/kustomization.yaml": kustomization.replace("OUTSIDE", str(outside)),
     }
     write(tmp_path / "repo", files).joinpath("web/link.yaml").symlink_to(outside / "web.yaml")
@@ -276,7 +278,8 @@ def test_a_remote_base_is_left_out_and_named_and_a_file_above_is_read(tmp_path):
         "app.yaml": app("web", "prod", path="web"),
         "shared/web.yaml": POD,
         "web/theirs.yaml": POD.replace("name: web", "name: theirs"),
-        "web/kustomization.yaml": "resources: [../shared/web.yaml, 'file:///no/such/base']\npatches: [{path: theirs.yaml}]",
+        "web/kustomization.yaml": "resources: [../shared/web.yaml, 'file:///no/such/base']\n"
+        "patches: [{path: theirs.yaml}]",
     }
     found = checkout(tmp_path, files)
     assert selector(found, "prod", "web") == {"pool": "a"}

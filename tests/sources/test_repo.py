@@ -128,7 +128,7 @@ def test_links_and_names_stay_inside(root, tmp_path, committed):
         commit(root, {})
     checkout = repo(root).checkout()
     release = checkout.release("prod", "web")
-    assert {n.name: n.values.data["a"] for n in release.siblings} == {"fine": 2, "twin": 1}
+    assert {n.name: n.values.data["a"] for n in release.siblings} == {"fine": 2, "twin": 1, "web": 1}
     assert release.broken_siblings == ("absolute", "loop", "up")
     assert not checkout.exists("../outside") and checkout.exists("shared")
     for name in ("up", "folder", "../../etc"):
@@ -144,7 +144,11 @@ def test_layouts_siblings_and_twins(root):
     assert checkout.releases() == {"dev": ("web",), "prod": ("bad", "db", "web")}
     release = checkout.release("prod", "web")
     assert (release.namespace, release.broken_siblings, release.storage_classes) == ("shop", ("bad",), None)
-    assert [(n.cluster, n.name) for n in release.siblings + release.twins] == [("prod", "db"), ("dev", "web")]
+    assert [(n.cluster, n.name) for n in release.siblings + release.twins] == [
+        ("prod", "db"),
+        ("prod", "web"),
+        ("dev", "web"),
+    ]
     with pytest.raises(InputError, match=r"bad/prod\.yaml:1"):
         checkout.release("prod", "bad")
     with pytest.raises(InputError, match=r"repo\.values"):

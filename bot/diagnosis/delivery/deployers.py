@@ -1,6 +1,6 @@
 """What Argo CD or Flux says of a release: not synced yet, or a sync that cannot finish."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bot.diagnosis.context import Scope
 from bot.inventory import membership
@@ -13,10 +13,42 @@ BLOCKED_SECONDS = 5 * 60
 
 
 def deployer_of(scope: Scope) -> Resource | None:
-    wanted = membership.release_names(scope.name, scope.cluster, scope.release)
-    found = [r for kind in ("Application", "HelmRelease") for r in scope.snapshot.all(kind) if r.name in wanted]
-    exact = scope.release.deployer.name if scope.release and scope.release.deployer else f"{scope.cluster}-{scope.name}"
-    return min(found, key=lambda resource: resource.name != exact, default=None)
+    """The one that the workloads' marks name, else the one that the repo declares, else one of the release's name."""
+    own = scope.release.deployer if scope.release else None
+    named = [name for workload in scope.workloads for name in _named_by(workload.resource)]
+    named += [(own.kind, own.namespace, own.name)] if own else []
+    if not named:
+        names = sorted(membership.release_names(scope.name, scope.cluster, scope.release), key=len, reverse=True)
+        named += [(kind, "", name) for name in names for kind in ("Application", "HelmRelease")]
+    spaces = {workload.namespace for workload in (*scope.workloads, *scope.declared_workloads)}
+    for kind, namespace, name in named:
+        for space in [namespace] if namespace else scope.snapshot.objects.get(kind, {}):
+            found = scope.snapshot.get(kind, name, space)
+            if found and _deploys_here(found, scope.cluster, own) and (namespace or _reaches(found, spaces)):
+                return found
+    return None
+
+
+def _named_by(live: Resource) -> Iterator[tuple[str, str, str]]:
+    if tracked := membership.tracked_by(live):
+        yield "Application", *tracked
+    for kind, prefix in (("HelmRelease", "helm.toolkit.fluxcd.io"), ("Kustomization", "kustomize.toolkit.fluxcd.io")):
+        if name := live.labels.get(f"{prefix}/name"):
+            yield kind, live.labels.get(f"{prefix}/namespace", ""), name
+
+
+def _deploys_here(deployer: Resource, cluster: str, declared: Resource | None) -> bool:
+    """An Argo CD that runs on this cluster may hold a namesake for another."""
+    destination = mapping(deployer.spec, "destination")
+    place = str(destination.get("name") or destination.get("server") or "in-cluster")
+    as_declared = declared is not None and place in mapping(declared.spec, "destination").values()
+    return as_declared or place in (cluster, "in-cluster") or place.startswith("https://kubernetes.default.svc")
+
+
+def _reaches(deployer: Resource, namespaces: set[str]) -> bool:
+    if deployer.kind != "HelmRelease":
+        return True  # an Application's objects may each name a namespace of their own
+    return not namespaces or (deployer.spec.get("targetNamespace") or deployer.namespace) in namespaces
 
 
 def is_synced(scope: Scope) -> bool:
@@ -25,7 +57,7 @@ def is_synced(scope: Scope) -> bool:
 
 
 def blocked(scope: Scope) -> tuple[Resource, str] | None:
-    """The Application or HelmRelease whose sync cannot finish, with its own words."""
+    """The Application, HelmRelease or Kustomization whose sync cannot finish, with its own words."""
     deployer = deployer_of(scope)
     if deployer is None:
         return None

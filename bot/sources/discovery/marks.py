@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from bot.inventory.membership import tracked_by
 from bot.model.objects import Resource
 from bot.sources.discovery.inventory import Found
 from bot.sources.install import Install
@@ -27,16 +28,6 @@ def owner(view: View, releases: Iterable[Found], live: Resource) -> Found | None
             return found[0] if len(found) == 1 else None
     found = [release for release in releases if _declares(view, release.install, live)]
     return found[0] if len(found) == 1 else None
-
-
-def tracked_by(live: Resource) -> tuple[str, str] | None:
-    """The namespace, if given, and name of its Application. An id that names another object was copied from that."""
-    application, _, rest = live.annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")
-    kind, _, place = rest.partition(":")
-    if not application or kind.rpartition("/")[2] != live.kind or place.rpartition("/")[2] != live.name:
-        return None
-    namespace, _, name = application.rpartition("_")
-    return namespace, name
 
 
 def _tests(live: Resource, instances: set[str | None]) -> Iterable[Callable[[Install], bool]]:

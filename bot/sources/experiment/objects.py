@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from bot.errors import InputError
 from bot.model.fields import Field, FieldEdit
 from bot.model.objects import Resource
-from bot.model.raw import KeyPath, Raw, dig, dotted, items, walk
-from bot.model.release import FileEdit, Location, Release, Rendering
+from bot.model.raw import KeyPath, Raw, dig, dotted, items
+from bot.model.release import FileEdit, Location, Release
 from bot.model.source import Setting
 from bot.sources import describe
 from bot.sources.checkout import Checkout, version_of
@@ -18,7 +18,8 @@ from bot.sources.experiment import homes
 from bot.sources.experiment.homes import NAMED_LISTS, Home
 from bot.sources.experiment.setup import solver_for
 from bot.sources.experiment.solver import Proposal, Solver, carried
-from bot.sources.helm import manifests
+from bot.sources.helm.manifests import POD_FIELDS
+from bot.sources.helm_values.source import objects_of
 from bot.sources.install import Folder, text
 from bot.sources.kustomize.closure import kustomization_in
 from bot.sources.view import File, View
@@ -27,14 +28,14 @@ from bot.sources.yaml.values import with_value
 
 
 class ObjectsSource:
-    def __init__(self, checkout: Checkout, release: Release, live: Sequence[Resource]) -> None:
-        self._checkout, self._release, self._live = checkout, release, live
+    def __init__(self, checkout: Checkout, release: Release) -> None:
+        self._checkout, self._release = checkout, release
         self._found = checkout.found(release.cluster, release.name)
 
     def render(self, edits: Sequence[FileEdit] = ()) -> Sequence[Resource] | None:
         if self._release.rendering is None:
             return None
-        return _resources(self._checkout.render(self._release, edits) if edits else self._release.rendering)
+        return objects_of(self._checkout.render(self._release, edits) if edits else self._release.rendering)
 
     def locate(self, field: Field, nearest: bool = False) -> Location | None:
         path = self._path(field)
@@ -71,35 +72,27 @@ class ObjectsSource:
         install = describe.with_own_layer(self._checkout.inventory, self._found, self._found.retraced(view))
         assert self._release.rendering
         known = replace(self._release.rendering, schema_error="markers need not suit a schema")
-        found = _resources(describe.rendering(view, install, version_of(self._release), known))
-        metadata = ({"labels": own.labels, "annotations": own.annotations} for own in found)
-        return {
-            own.title: {"metadata": meta, "spec": _by_name(own.spec)} for own, meta in zip(found, metadata, strict=True)
-        }
+        rendering, output = describe.rendering(view, install, version_of(self._release), known), {}
+        nested = {own.manifest.title for own in rendering.workloads if own.pods_at}
+        for own in objects_of(rendering):
+            spec = {key: value for key, value in own.spec.items() if own.title not in nested or key not in POD_FIELDS}
+            metadata = {"labels": own.labels, "annotations": own.annotations}
+            output[own.title] = {"metadata": metadata, "spec": _by_name(spec)}
+        return output
 
     def _path(self, field: Field) -> KeyPath:
         """In the output. It is empty when the release does not make the object."""
-        output = self._solver.output if self._solver else {}
-        title, path = (field.title, field.path) if field.title in output else self._in_owner(field, output)
-        found: KeyPath = (title,) if title else ()
-        for step in path:
-            names = dig(output, *found)
-            by_position = isinstance(step, int) and found[-1] in NAMED_LISTS and step < len(names or ())
-            found = (*found, [*names][int(step)] if by_position else step)
+        if self._solver is None or self._release.rendering is None or field.title not in self._solver.output:
+            return ()
+        nested = next(
+            (own.pods_at for own in self._release.rendering.workloads if own.manifest.title == field.title), ()
+        )
+        moved = len(field.path) > 1 and field.path[1] in POD_FIELDS
+        found: KeyPath = (field.title,)
+        for step in ("spec", *nested, *field.path[1:]) if moved else field.path:
+            names = list(dig(self._solver.output, *found) or ()) if found[-1] in NAMED_LISTS else []
+            found = (*found, names[step] if isinstance(step, int) and step < len(names) else step)
         return found
-
-    def _in_owner(self, field: Field, output: Raw) -> tuple[str, KeyPath]:
-        """An operator copies a field of its own resource into the workload, mostly under the same key."""
-        owners = (owner for own in self._live if own.title == field.title for owner in own.owners)
-        title = next((name for owner in owners if (name := f"{owner.kind}/{owner.name}") in output), "")
-        at = next((n for n, step in enumerate(field.path) if step in (*manifests.POD_FIELDS, "resources")), None)
-        if not title or at is None:
-            return "", ()
-        paths = [path for path, _ in walk(output[title])]
-        same = [path for path in paths if path[-1] == field.path[at]]
-        beside = {(*path[:-1], field.path[at]) for path in paths if path[-1] in manifests.POD_FIELDS}
-        places = same or list(beside if field.path[at] != "resources" else ())
-        return (title, (*places[0], *field.path[at + 1 :])) if len(places) == 1 else ("", ())
 
     def _declared(self, texts: dict[File, str], path: KeyPath) -> list[Home]:
         kind, _, name = str(path[0]).partition("/")
@@ -109,7 +102,7 @@ class ObjectsSource:
     def _new_patch(self, path: KeyPath, old: Any, new: Any) -> Proposal:
         kind, _, name = str(path[0]).partition("/")
         assert self._release.rendering
-        api_version = next(own.api_version for own in _resources(self._release.rendering) if own.title == path[0])
+        api_version = next(own.api_version for own in objects_of(self._release.rendering) if own.title == path[0])
         body = with_value({}, path[1:], carried(None, old, new, nulls=True))
         return patch_in_overlay(
             self._checkout.view(), self._found.install.folder, api_version, kind, name, _as_lists(body)
@@ -143,10 +136,6 @@ def patch_in_overlay(view: View, folder: Folder | None, api_version: str, kind: 
 
 def _document_of(view: View, file: str) -> int:
     return next((index for index, _ in places.roots(file, syntax.decode(file, view.read(file)))), 0)
-
-
-def _resources(rendering: Rendering) -> list[Resource]:
-    return [*(workload.manifest for workload in rendering.workloads), *rendering.others]
 
 
 def _by_name(value: Any, key: object = None) -> Any:

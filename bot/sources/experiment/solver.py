@@ -105,14 +105,15 @@ class Solver:
         return None
 
     def _side_effects(self, output: Any, wanted: dict[KeyPath, Any]) -> bool:
-        """One variable may feed a selector and its toleration, so the same change elsewhere is no side effect."""
+        """One variable may feed a selector and its toleration, so the same change in that object is no side effect."""
         expected = self.output
         for path, value in wanted.items():
             expected = with_value(expected, path, value)
         meant = {(text(old), text(new)) for _, old, new in _differences(self.output, expected, ())}
         for path, old, new in _differences(expected, output, ()):
             derived = "annotations" in path or "labels" in path  # such as a checksum, or a label made from the value
-            if not derived and not any(was and text(old).replace(was, now) == text(new) for was, now in meant):
+            alike = any(was and text(old).replace(was, now) == text(new) for was, now in meant)
+            if not derived and not (alike and any(path[0] == own[0] for own in wanted)):
                 return True
         return False
 

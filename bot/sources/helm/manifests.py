@@ -4,14 +4,15 @@ import re
 from typing import Any
 
 from bot.errors import InputError
-from bot.model.raw import Raw, dig, items, mapping, walk
+from bot.model.raw import KeyPath, Raw, dig, items, mapping, walk
 from bot.sources.install import text
 from bot.sources.yaml.scan import DEPLOYERS
 from bot.sources.yaml.syntax import Document
 from bot.sources.yaml.values import read_document
 
 POD_FIELDS = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName")
-NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount", "RuntimeClass", "PriorityClass")
+NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount")
+FOR_PODS = ("PersistentVolumeClaim", "RuntimeClass", "PriorityClass", "StorageClass", "ResourceQuota", "LimitRange")
 # Most of a large chart's output, and never a workload.
 _SKIPPED = re.compile(
     r"CustomResourceDefinition|(Cluster)?Role(Binding)?|Service(Monitor)?|PrometheusRule|PodMonitor|Ingress"
@@ -66,6 +67,15 @@ def pod_spec(manifest: Raw) -> Raw | None:
     nested = [value for _, value in walk(spec) if isinstance(value, dict)]
     placed = (value for value in nested if "nodeSelector" in value or "tolerations" in value)
     return next((value for value in nested if items(value, "containers")), None) or next(placed, None)
+
+
+def nested_pod_fields(manifest: Raw) -> KeyPath:
+    """Where a custom resource has the placement of its one kind of pod, when that is below its spec."""
+    spec = mapping(manifest, "spec")
+    if spec.keys() & {"template", "jobTemplate", "containers", *POD_FIELDS}:
+        return ()
+    holders = {path[:-1] for path, _ in walk(spec) if path[-1] in ("nodeSelector", "tolerations", "affinity")}
+    return holders.pop() if len(holders) == 1 else ()
 
 
 def fields(manifest: Raw, everything: list[Raw]) -> dict[str, Any]:

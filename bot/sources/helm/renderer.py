@@ -112,7 +112,7 @@ def _rendering(
     workloads, others = [], []
     for manifest, own in zip(objects, keys, strict=True):
         title = f"{manifest['kind']}/{manifest['metadata']['name']}"
-        if manifest["kind"] in (*manifests.NAME_ONLY, "PersistentVolumeClaim"):
+        if manifest["kind"] in (*manifests.NAME_ONLY, *manifests.FOR_PODS):
             others.append(_resource(manifest))
         elif manifests.pod_spec(manifest) is not None or title in known or own.keys() & set(manifests.POD_FIELDS):
             scheduling = repr((manifests.fields(manifest, objects), dig(manifest, "spec", "replicas")))
@@ -121,12 +121,16 @@ def _rendering(
             if "ENC[" in scheduling:
                 raise InputError(f"the scheduling values of {title} are encrypted")
             more = {field: tuple(paths[1:]) for field, paths in own.items() if paths[1:]}
-            workloads.append(Rendered(_resource(manifest), {field: paths[0] for field, paths in own.items()}, more))
+            spec, nested = mapping(manifest, "spec"), manifests.nested_pod_fields(manifest)
+            lifted = {key: value for key, value in mapping(spec, *nested).items() if key in manifests.POD_FIELDS}
+            resource = _resource(manifest | {"spec": spec | lifted})
+            workloads.append(Rendered(resource, {field: paths[0] for field, paths in own.items()}, more, nested))
     defaults = tuple(part.defaults for part in chart.parts if part.defaults.lines) if chart else ()
     return Rendering(chart.name if chart else "", tuple(workloads), tuple(others), defaults, probed, schema_error)
 
 
 def _resource(manifest: Raw) -> Resource:
     meta = {key: mapping(manifest, "metadata").get(key) for key in ("name", "namespace", "labels", "annotations")}
-    kept = {"apiVersion": manifest.get("apiVersion"), "kind": manifest["kind"], "spec": manifest.get("spec")}
+    whole = manifest["kind"] in manifests.FOR_PODS  # a class has its fields at the top
+    kept = {key: value for key, value in manifest.items() if whole or key in ("apiVersion", "kind", "spec")}
     return resource_from(redact.data({**kept, "metadata": meta}))
