@@ -67,7 +67,9 @@ def _diff(words: Wording, found: Investigation, diagnosis: Diagnosis) -> Detail:
     if step is None or not step.verified or found.checkout is None:
         return Detail((words("inquiry.no_diff", proof=proof),))
     return Detail(
-        (words("inquiry.diff", proof=proof),), found.checkout.patch(step.changes), f"{found.question.release}.patch"
+        (words("inquiry.diff", proof=proof),),
+        found.checkout.patch(step.changes),
+        f"{found.release and found.release.name}.patch",
     )
 
 

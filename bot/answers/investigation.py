@@ -161,6 +161,7 @@ def _open(
         release = _release(checkout, question.cluster or "", question.release, snapshot)
         declared = source_for(checkout, release).render()
     if only and release and not release.layers:
+        question = replace(question, release=None, typed_release=question.readings[-1].typed)
         live, kept = list(only), [declared_as(workload, declared) for workload in only]
         declared = declared and [resource for resource in declared if resource in kept or not makes_pods(resource)]
     elif snapshot and question.question != "cluster":

@@ -116,9 +116,9 @@ def checked(*args):
         (
             "app-of-apps",
             "charts/app-config/values-production.yaml",
-            "front-end",
-            "frontend",
-            ["production/app-config", "production/publisher"],
+            "tolerations: []",
+            "tolerations: [{key: node-group, operator: Exists}]",
+            ["production/app-config", "production/asset-manager"],
         ),
         ("helmfile", "environments/qa-1.yaml", "internals", "internal", ["qa-1/wiki"]),
     ],

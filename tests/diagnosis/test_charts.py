@@ -161,8 +161,8 @@ def test_a_selector_written_as_text_is_traced_to_its_line(world, charted):
     values = on("web") | {"nodeSelector": "dedicated: Web"}
     world.release(values, live=spec_of(values | {"nodeSelector": {"dedicated": "Web"}}))
     answer = world.ask()
-    assert (answer.report.causes[0].source.line, answer.changes) == (2, {})
-    assert "must be edited by hand" in answer.step.proof
+    assert (answer.report.causes[0].source.line, answer.changes) == (2, {"nodeSelector": "dedicated: web"})
+    assert answer.verified
 
 
 def test_a_global_selector_that_is_merged_in_is_traced_to_its_line(world, charted):

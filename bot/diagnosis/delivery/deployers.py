@@ -48,7 +48,8 @@ def _deploys_here(deployer: Resource, cluster: str, declared: Resource | None) -
 def _reaches(deployer: Resource, namespaces: set[str]) -> bool:
     if deployer.kind != "HelmRelease":
         return True  # an Application's objects may each name a namespace of their own
-    return not namespaces or (deployer.spec.get("targetNamespace") or deployer.namespace) in namespaces
+    target = deployer.spec.get("targetNamespace") or deployer.namespace
+    return not namespaces or target in (*namespaces, "flux-system")  # from there, a chart names its own namespace
 
 
 def is_synced(scope: Scope) -> bool:

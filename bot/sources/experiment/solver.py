@@ -62,10 +62,12 @@ class Solver:
         return min(reached)[2:] if reached and nearest else None
 
     def solve(self, wanted: Mapping[KeyPath, Any]) -> Proposal | None:
-        """Where the values stand now, unless that changes other releases too and a narrower layer can win."""
+        """Where the values stand now, unless other releases share that place and a narrower layer can win."""
         wanted = self._lifted(wanted)
         best = self._first_that_works(wanted, lambda _: True)
-        if not best or not self._around.changes_others(best):
+        is_new = any(dig(self.output, *path) is None for path in wanted)
+        in_a_base = is_new and any(self._around.width(edit.file) > 1 for edit in best or ())
+        if not best or not (in_a_base or self._around.changes_others(best)):
             return best
         narrower = self._first_that_works(wanted, lambda own: self._is_narrower(own, best))
         return narrower if narrower and not self._around.changes_others(narrower) else best
@@ -153,12 +155,19 @@ class Solver:
             value = value[len(before) : len(value) - len(after)]
             content = self._tracer.texts[spot.file]
             nodes = homes.ancestry(content, spot)
-            if nodes and nodes[-1].node.text == spot.text and not as_text:
-                typed = value if before or after or nodes[-1].node.style else changed[path]
+            node = nodes[-1].node if nodes else None
+            if node and node.kind == "scalar" and node.text.count(spot.text) == 1 and not as_text:
+                is_whole = node.text == spot.text and not (before or after or node.style)
+                typed = changed[path] if is_whole else node.text.replace(spot.text, value)
                 edits.append(_edit(spot.file, nodes[-1].path, typed, document=nodes[-1].document))
             else:
-                key = nodes[-1].path if nodes else (f"line {spot.line}",)
-                edits.append(_edit(spot.file, key, value, span=(spot.start, spot.end)))
+                start, end = (
+                    spot.start,
+                    spot.end + len(content[spot.end :].splitlines()[0] if content[spot.end :] else ""),
+                )
+                start -= len(content[content.rfind("\n", 0, start) + 1 : start].lstrip())
+                line = content[start : spot.start] + value + content[spot.end : end]
+                edits.append(_edit(spot.file, (f"line {spot.line}",), line, span=(start, end)))
         return edits
 
     def _homes(self, path: KeyPath) -> Iterator[Home]:

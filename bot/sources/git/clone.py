@@ -67,14 +67,14 @@ class Clone:
 
     def pinned(self, revision: str, current: Origin) -> Origin | None:
         """The repo at a deployer's revision: `current` when the deployer follows that, None when it is not here."""
-        if revision in ("", "HEAD", self.config.branch) or (self._working_tree and revision in _USUAL_BRANCHES):
+        if revision in ("", "HEAD", current.branch) or (self._working_tree and revision in _USUAL_BRANCHES):
             return current
         if current.git and revision not in self._revisions:
             self._revisions[revision] = self._resolve(revision)
         sha = self._revisions.get(revision) if current.git else None
         if sha is None:
             return current if revision in _USUAL_BRANCHES else None
-        return current if sha == current.sha or revision == current.branch else self.at(sha)
+        return current if sha == current.sha else self.at(sha)
 
     def _resolve(self, revision: str) -> str | None:
         if self._mirror:

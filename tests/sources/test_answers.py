@@ -1,0 +1,116 @@
+"""What a report says of where a release comes from, on the recorded layouts."""
+
+import gzip
+import json
+import shutil
+
+import pytest
+
+from bot.answers.investigation import hub_of, investigate
+from bot.cluster.file.reader import FileReader
+from bot.config.repo import RepoConfig
+from bot.config.schema import Config
+from bot.model.question import Catalogue, Question
+from bot.sources.checkout import Checkout
+from tests.cli.running import ROOT, run
+from tests.sources.repos import commit, git, real_programs, repo, write
+
+pytestmark = pytest.mark.lab
+LAYOUTS = ROOT / "tests/cases/layouts"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return shutil.copytree(LAYOUTS / "kustomize", tmp_path / "repo")
+
+
+def replace_in(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def ask(root, name, cluster="prod-eu"):
+    write(root.parent, {"config.yaml": json.dumps({"repo": {"path": "repo", **real_programs()}})})
+    flags = "--config", root.parent / "config.yaml", "--snapshot", LAYOUTS / "prod-eu.json.gz", "--format", "json"
+    return json.loads(run("ask", f"why is {name} Pending on {cluster}?", *flags)[1])
+
+
+async def answer(root, name, clusters, hub=None):
+    checkout = repo(root, **real_programs()).checkout()
+    snapshot = await FileReader(str(LAYOUTS / "prod-eu.json.gz")).snapshot()
+    catalogue = Catalogue({cluster: checkout.releases()[cluster] for cluster in clusters})
+    return investigate(
+        Config(), Question("pending", name, "prod-eu"), catalogue, checkout, snapshot, None, hub
+    ).answer()
+
+
+async def test_a_shared_line_names_only_the_clusters_that_the_asker_may_see(root):
+    assert "also feeds `prod-us`" in (await answer(root, "mailer", ["prod-eu", "prod-us"])).notes[0]
+    limited = await answer(root, "mailer", ["prod-eu"])
+    assert "also feeds other clusters" in limited.notes[0] and "prod-us" not in repr(limited)
+
+
+def test_one_workload_of_a_folder_is_answered_alone(root):
+    report = ask(root, "log-viewer")
+    assert (report["release"], [own["name"] for own in report["workloads"]]) == (
+        "log-viewer",
+        ["Deployment/log-viewer"],
+    )
+
+
+def test_what_cannot_be_rendered_gets_the_clusters_diagnosis_the_path_and_the_reason(root):
+    replace_in(
+        root / "argocd/prod-eu.yaml", "checkout/overlays/prod-eu\n", "checkout/overlays/prod-eu\n    plugin: {}\n"
+    )
+    report = ask(root, "checkout")
+    assert [cause["code"] for cause in report["causes"]] == ["node-selector"] and not report["next_step"]["changes"]
+    assert "deploys `apps/checkout/overlays/prod-eu`" in report["notes"][0] and "plugin" in report["notes"][0]
+
+
+def test_a_pinned_revision_is_read_and_named(root):
+    replace_in(root / "argocd/prod-eu.yaml", "main\n    path: apps/checkout", "v1\n    path: apps/checkout")
+    pinned = commit(root, {})
+    git(root, "tag", "v1")
+    replace_in(root / "apps/checkout/overlays/prod-eu/placement.yaml", "payment\n", "payments\n")
+    commit(root, {})
+    report = ask(root, "checkout")
+    assert (report["causes"][0]["code"], report["repo"]["commit"]["sha"]) == ("node-selector", pinned)
+    assert "pinned to the revision `v1`" in " ".join(report["notes"])
+
+
+def test_a_repo_that_names_no_cluster_serves_the_one_that_is_asked_about(root):
+    for other in ("prod-us", "staging"):
+        (root / f"argocd/{other}.yaml").unlink()
+    replace_in(root / "argocd/prod-eu.yaml", "name: prod-eu", "server: https://kubernetes.default.svc")
+    report = ask(root, "checkout-prod-eu", "live")
+    assert (report["cluster"], report["next_step"]["verified"]) == ("live", True)
+
+
+async def test_a_failed_sync_is_read_from_the_hub(root, tmp_path):
+    replace_in(root / "apps/checkout/overlays/prod-eu/placement.yaml", "payment\n", "payments\n")
+
+    async def cause(destination):
+        status = {"operationState": {"phase": "Failed", "message": "a webhook refused it"}}
+        head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "status": status}
+        own = head | {
+            "metadata": {"name": "checkout-prod-eu", "namespace": "argocd"},
+            "spec": {"destination": destination},
+        }
+        state = json.loads(gzip.decompress((LAYOUTS / "live-1.json.gz").read_bytes()))
+        (tmp_path / "hub.json").write_text(json.dumps(state | {"items": [*state["items"], own]}))
+        hub = await FileReader(str(tmp_path / "hub.json")).snapshot()
+        return (await answer(root, "checkout", ["prod-eu"], hub)).causes[0].code
+
+    assert await cause({"name": "prod-eu"}) == await cause({"server": "https://eu.example.com"}) == "sync-blocked"
+    assert await cause({"name": "prod-us"}) == await cause({"name": "in-cluster"}) == "not-synced"
+    config = Config(repo=RepoConfig(argocd_cluster="hub"))
+    assert (hub_of(config, "prod-eu"), hub_of(config, "hub")) == ("hub", None)
+
+
+async def test_while_discovery_runs_the_cluster_answers(root, monkeypatch):
+    monkeypatch.setattr(Checkout, "discovering", True)
+    snapshot = await FileReader(str(LAYOUTS / "prod-eu.json.gz")).snapshot()
+    question = Question("pending", None, "prod-eu", typed_release="checkout")
+    report = investigate(Config(), question, Catalogue({"prod-eu": ()}), repo(root).checkout(), snapshot, None).answer()
+    assert (report.causes[0].code, report.causes[0].source) == ("node-selector", None)
+    assert "still being found" in report.notes[0]
