@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from bot.errors import InputError
 from bot.model.raw import Raw, dig, walk
 from bot.model.release import Neighbour, Release, Rendering, Values
-from bot.sources import render, supplies
+from bot.sources import render
+from bot.sources.discovery import supplies
 from bot.sources.discovery.inventory import Found, Inventory
 from bot.sources.helm import renderer
 from bot.sources.install import Install, ValuesFile, Where, text
