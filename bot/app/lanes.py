@@ -14,6 +14,13 @@ T = TypeVar("T")
 MOST_THREADS = 128  # in a lane; it takes this many hung programs to fill one
 
 
+def _guarded(work: Callable[[], T]) -> T:
+    try:
+        return work()
+    except StopIteration as error:  # a future cannot hold it, and would be awaited for ever
+        raise RuntimeError("an iterator was empty") from error
+
+
 class Lane:
     def __init__(self, name: str, turns: int, turn_seconds: float) -> None:
         self._threads = ThreadPoolExecutor(MOST_THREADS, name)
@@ -28,7 +35,7 @@ class Lane:
             yield
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _guarded, work)
 
     async def run(self, work: Callable[[], T]) -> T:
         async with self.turn():

@@ -65,7 +65,8 @@ def is_typo(typed: str, name: str) -> bool:
     a, b = typed.lower(), name.lower()
     if words(a) == words(b) or _has_two_letters_swapped(a, b):
         return True
-    if min(len(a), len(b)) < 4 or _mean_different_things(a, b):
+    lost_a_letter = len(a) == 3 == len(b) - 1 and (a[0], a[-1]) == (b[0], b[-1])
+    if (min(len(a), len(b)) < 4 and not lost_a_letter) or _mean_different_things(a, b):
         return False
     distance = OSA.distance(a, b)
     # Two edits within one word make `internal` of `external`: a long name may only gain or lose two letters.

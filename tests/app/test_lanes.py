@@ -32,6 +32,13 @@ async def test_work_that_hangs_loses_its_turn_once(gate):
     lane.close()
 
 
+async def test_an_empty_iterator_is_an_error_and_not_a_hang():
+    lane = Lane("test", turns=1, turn_seconds=1)
+    with pytest.raises(RuntimeError):
+        await lane.run(lambda: next(iter(())))
+    lane.close()
+
+
 async def test_heavy_questions_take_turns_and_hold_up_no_light_one(world, gate, monkeypatch):
     world.pool("web")
     world.release(on("web", "9"), [None, None])

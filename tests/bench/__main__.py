@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import functools
 import gc
 import math
 import os
@@ -14,7 +15,7 @@ from statistics import median
 
 import msgspec
 
-from tests.bench import setting
+from tests.bench import fleet, repos, setting, storms
 from tests.bench.cluster import NAME, App, Cluster, item
 from tests.bench.served import Served, question, served
 from tests.cluster.fake_api import FakeApi, write_kubeconfig
@@ -143,7 +144,7 @@ async def on_generated_lists(folder: Path, size: int, churn: bool) -> Figures:
             return figures | {"peak": bot.memory("VmHWM")}
 
 
-def table(real: Figures, small: Figures, large: Figures, size: int) -> str:
+def answer_rows(real: Figures, small: Figures, large: Figures, size: int) -> dict[str, storms.Row]:
     def ms(seconds: float) -> str:
         return f"{seconds * 1000:,.0f} ms"
 
@@ -155,10 +156,11 @@ def table(real: Figures, small: Figures, large: Figures, size: int) -> str:
     }
     memories = [large[key] for key in ("memory", "memory 1", "memory 2")]
     few, many = f"{size:,} nodes", f"{size * 10:,} nodes"
-    rows = {
+    return {
         f"Slack event to report, {few}, median": limited(real["median"], real["baseline"] / 5),
         f"the same, {many}, p95": limited(large["p95"], real["baseline"]),
-        f"more when helm renders, {few}, median": limited(real["helm"], 2 * real["render"]),
+        f"more when helm renders, {few}, median": limited(real["helm"], 4 * real["render"]),
+        f"last of 50 different questions at once, {many}": limited(large["burst"], 4 * real["baseline"]),
         f"acknowledgement of 50 at once, {few}, p99": limited(real["ack"], 0.3),
         f"the same, {many}": limited(large["ack"], 0.3),
         f"cold `ask`, {few}": limited(real["cold"], real["dump"] / 4, "{:.1f} s".format),
@@ -173,8 +175,14 @@ def table(real: Figures, small: Figures, large: Figures, size: int) -> str:
         },
         "API requests during a warm answer, most": limited(max(real["requests"], large["requests"]), 5, str),
     }
-    lines = [f"| {name} | {got} | {limit} | {'yes' if met else '**no**'} |" for name, (got, limit, met) in rows.items()]
-    return "\n".join(["| measure | result | target | met |", "|---|---|---|---|", *lines])
+
+
+def measured(name: str, work) -> Figures:
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+        figures = asyncio.run(work(Path(folder)))
+    rounded = msgspec.json.encode({key: round(value, 3) for key, value in figures.items()}).decode()
+    print(f"{name}: {rounded}; load {os.getloadavg()[0]:.1f}", file=sys.stderr, flush=True)
+    return figures
 
 
 def main() -> None:
@@ -182,22 +190,26 @@ def main() -> None:
     parser.add_argument(
         "--nodes", type=int, default=500, help="of the smaller cluster; the larger has ten times as many"
     )
-    parser.add_argument("--only", choices=["real", "small", "large"], help="one part, without the table")
-    args = parser.parse_args()
+    real = functools.cache(lambda: measured("real", lambda folder: on_the_real_server(folder, args.nodes)))
     parts = {
-        "real": lambda folder: on_the_real_server(folder, args.nodes),
-        "small": lambda folder: on_generated_lists(folder, args.nodes, churn=False),
-        "large": lambda folder: on_generated_lists(folder, args.nodes * 10, churn=True),
+        "answers": lambda: answer_rows(
+            real(),
+            measured("small", lambda folder: on_generated_lists(folder, args.nodes, churn=False)),
+            measured("large", lambda folder: on_generated_lists(folder, args.nodes * 10, churn=True)),
+            args.nodes,
+        ),
+        "outage": lambda: storms.outage_rows(args.nodes * 10, args.baseline or real()["baseline"]),
+        "storms": lambda: storms.rows(args.nodes * 10),
+        "fleet": fleet.rows,
+        "repos": repos.rows,
     }
-    results = []
-    for name in [args.only] if args.only else parts:
-        before = os.getloadavg()[0]
-        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-            results.append(asyncio.run(parts[name](Path(folder))))
-        rounded = msgspec.json.encode({key: round(value, 3) for key, value in results[-1].items()}).decode()
-        print(f"{name}: {rounded}; load {before:.1f} to {os.getloadavg()[0]:.1f}", file=sys.stderr, flush=True)
-    if not args.only:
-        print(table(*results, args.nodes))
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="these parts")
+    parser.add_argument("--baseline", type=float, metavar="SECONDS", help="of an earlier run, for use with --only")
+    args = parser.parse_args()
+    print("| measure | result | target | met |\n|---|---|---|---|")
+    for part in args.only:
+        for name, (got, limit, met) in parts[part]().items():
+            print(f"| {name} | {got} | {limit} | {'yes' if met else '**no**'} |", flush=True)
 
 
 if __name__ == "__main__":

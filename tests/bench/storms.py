@@ -48,6 +48,31 @@ async def timed(bot: Served, app: App) -> float:
     return answer.at - started
 
 
+async def whole_cluster(nodes: int) -> float:
+    """The median of three answers about everything that is Pending in an outage."""
+    seconds = []
+    async with serving(Cluster(nodes, outage=True)) as (bot, _):
+        for number in range(3):
+            started = time.perf_counter()
+            answer = await report(bot, f"what is pending on {NAME}?", f"U0WHOLE{number}")
+            if "unreachable" not in answer.body and "not ready" not in answer.body.lower():
+                raise AssertionError(f"a wrong report on the outage:\n{answer.body}")
+            seconds.append(answer.at - started)
+    return median(seconds)
+
+
+def outage_rows(nodes: int, baseline: float) -> dict[str, Row]:
+    small, large = (asyncio.run(whole_cluster(size)) for size in (nodes // 10, nodes))
+    return {
+        f"whole-cluster answer, {nodes:,} nodes, a zone lost, {2 * nodes:,} pods Pending": (
+            f"{large * 1000:,.0f} ms",
+            f"{3 * baseline * 1000:,.0f} ms",
+            large <= 3 * baseline,
+        ),
+        "that outage, against one a tenth of its size": (f"{large / small:.1f} times", "12 times", large <= 12 * small),
+    }
+
+
 async def light_question(nodes: int) -> Row:
     """Each release is asked about once. Those with the same fault are paired: one when idle, one in the storm."""
     cluster = Cluster(nodes, outage=True)

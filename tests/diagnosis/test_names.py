@@ -13,6 +13,8 @@ from bot.inventory import names
         ("contour-internal-0", "contour-internal-1", False),
         ("contour-internal", "contour-external", False),
         ("pool-a", "pool-b", False),
+        ("tue", "true", True),
+        ("gpu", "vgpu", False),
         ("cpu", "gpu", False),
         ("cpu-pool", "gpu-pool", False),
         ("db-prd", "db-stg", False),

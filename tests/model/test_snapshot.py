@@ -20,6 +20,7 @@ def essence(snapshot):
     index = snapshot.index
     sets = {(key, value): own for key, values in index.labelled.items() for value, own in values.items()}
     sets |= index.tainted | {"all": index.everything, "cordoned": index.cordoned, "down": index.down}
+    sets |= {amount: snapshot.room.short_of("cpu", amount) & index.everything for amount in (1, 500, 2000)}
     return (
         {name: index.names(own) for name, own in sets.items()},
         nodes,

@@ -37,6 +37,14 @@ def _idle_daemons(context: Context) -> Observations:
         yield from aim
 
 
+def _once_made(context: Context) -> Observations:
+    """The pods may fit nowhere once they are made. While older ones hold the room, only their pool is looked at."""
+    wanted = copies(context.model, min(context.workload.desired, MOST_REPLICAS) or 1)
+    later = Findings.of(pool.find(context, context.model) if context.workload.pods else pool.examine(context, wanted))
+    yield from later.remarks()
+    yield from (finding for finding in later.found if finding.cause and finding.is_simulated)
+
+
 def _short(context: Context) -> Observations:
     workload, said = context.workload, refusals.on_record(context)
     yield context.decided("creation", said=said, have=len(workload.pods), desired=workload.desired)
@@ -46,10 +54,8 @@ def _short(context: Context) -> Observations:
         typos = units.findings(context, refused=True)
         yield Target(context.own_pool)
         yield from typos + refusals.findings(context, said, seen)
-        if not (typos or workload.pods or workload.one_for_each_node):  # they may fit nowhere once they are made
-            later = Findings.of(pool.examine(context, copies(context.model, min(workload.desired, MOST_REPLICAS) or 1)))
-            yield from later.remarks()
-            yield from (finding for finding in later.found if finding.cause and finding.is_simulated)
+        if not (typos or workload.current or workload.one_for_each_node):
+            yield from _once_made(context)
         return
     settled = context.age(max(one.created for one in (workload.resource, *workload.replica_sets))) > GRACE_SECONDS
     if not workload.pending and (settled or not workload.pods):

@@ -61,6 +61,16 @@ def used(quota: Resource) -> Counter[str]:
     return podspec.amounts(mapping(quota.status, "used"))
 
 
+def _taken(quota: Resource, snapshot: Snapshot) -> Counter[str]:
+    """The quota's status can lag behind the objects, so they are counted too."""
+    pods = (pod for pod in snapshot.pods_in(quota.namespace) if not pod.finished and pod.deleting is None)
+    counted: Counter[str] = Counter()
+    for thing in (*pods, *snapshot.all(claims.CLAIM, quota.namespace)):
+        if covers(quota, thing):
+            counted.update(usage(thing))
+    return used(quota) | Counter({name: counted[full_name(name)] for name in limits(quota)})
+
+
 def _unspecified(quota: Resource, pod: Pod) -> list[str]:
     """A quota on CPU or memory wants every container to state its amount."""
     spec = mapping(pod.raw, "spec")
@@ -86,7 +96,9 @@ class Ledger:
             if covers(quota, thing):
                 own = usage(thing)
                 asked = {name: own[full_name(name)] for name in limits(quota) if own.get(full_name(name))}
-                yield quota, self._used.setdefault((quota.namespace, quota.name), used(quota)), asked
+                if (key := (quota.namespace, quota.name)) not in self._used:
+                    self._used[key] = _taken(quota, snapshot)
+                yield quota, self._used[key], asked
 
     def charge(self, thing: Pod | Resource, snapshot: Snapshot) -> str:
         """Returns the refusal, if there is one. A refused object is not counted."""
