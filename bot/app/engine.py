@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers import inquiries, names
-from bot.answers.investigation import Investigation, investigate
+from bot.answers.investigation import Investigation, hub_of, investigate
 from bot.app.lanes import Lane
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Visible = Callable[[str], bool] | None  # which clusters an answer may name; None for all
 FIRST_FETCH_SECONDS = 20  # then `serve` starts without the repo
+HUB_SECONDS = 2
 HEAVY_PAIRS = 20_000  # Pending pods times nodes, from which a question about a whole cluster is heavy
 HEAVY_PODS = 500  # a release's own Pending pods, likewise
 
@@ -189,10 +190,17 @@ class Engine:
         question = names.normalised(question, known.catalogue)
         if unclear := names.missing(self.words, question, known.catalogue):
             return unclear
-        snapshot, unreachable = await self.read(question.cluster or "")
+        (snapshot, unreachable), hub = await asyncio.gather(self.read(question.cluster or ""), self._hub(question))
         return await lane.run(
-            lambda: investigate(self.config, question, known.catalogue, known.checkout, snapshot, unreachable)
+            lambda: investigate(self.config, question, known.catalogue, known.checkout, snapshot, unreachable, hub)
         )
+
+    async def _hub(self, question: Question) -> Snapshot | None:
+        """A hub that is slow or down does not hold up an answer about another cluster."""
+        if question.question != "cluster" and (name := hub_of(self.config, question.cluster)):
+            with contextlib.suppress(TimeoutError, InputError):
+                return (await asyncio.wait_for(self.read(name), HUB_SECONDS if self.watch else None))[0]
+        return None
 
     async def _think(self, found: Investigation, usual: Lane, work: Callable[[Investigation], T]) -> T:
         """Heavy and background work reads its events within its turn, as decoding them takes the event loop's time."""

@@ -6,9 +6,8 @@ import shutil
 
 import pytest
 
-from bot.answers.investigation import hub_of, investigate
+from bot.answers.investigation import investigate
 from bot.cluster.file.reader import FileReader
-from bot.config.repo import RepoConfig
 from bot.config.schema import Config
 from bot.model.question import Catalogue, Question
 from bot.sources.checkout import Checkout
@@ -29,19 +28,17 @@ def replace_in(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def ask(root, name, cluster="prod-eu"):
-    write(root.parent, {"config.yaml": json.dumps({"repo": {"path": "repo", **real_programs()}})})
+def ask(root, name, cluster="prod-eu", **settings):
+    write(root.parent, {"config.yaml": json.dumps({"repo": {"path": "repo", **real_programs()}} | settings)})
     flags = "--config", root.parent / "config.yaml", "--snapshot", LAYOUTS / "prod-eu.json.gz", "--format", "json"
     return json.loads(run("ask", f"why is {name} Pending on {cluster}?", *flags)[1])
 
 
-async def answer(root, name, clusters, hub=None):
+async def answer(root, name, clusters):
     checkout = repo(root, **real_programs()).checkout()
     snapshot = await FileReader(str(LAYOUTS / "prod-eu.json.gz")).snapshot()
     catalogue = Catalogue({cluster: checkout.releases()[cluster] for cluster in clusters})
-    return investigate(
-        Config(), Question("pending", name, "prod-eu"), catalogue, checkout, snapshot, None, hub
-    ).answer()
+    return investigate(Config(), Question("pending", name, "prod-eu"), catalogue, checkout, snapshot, None).answer()
 
 
 async def test_a_shared_line_names_only_the_clusters_that_the_asker_may_see(root):
@@ -86,10 +83,11 @@ def test_a_repo_that_names_no_cluster_serves_the_one_that_is_asked_about(root):
     assert (report["cluster"], report["next_step"]["verified"]) == ("live", True)
 
 
-async def test_a_failed_sync_is_read_from_the_hub(root, tmp_path):
+def test_a_failed_sync_is_read_from_the_hub(root, tmp_path):
     replace_in(root / "apps/checkout/overlays/prod-eu/placement.yaml", "payment\n", "payments\n")
+    settings = {"repo": {"path": "repo", "argocd_cluster": "hub", **real_programs()}}
 
-    async def cause(destination):
+    def cause(destination, hub="hub.json"):
         status = {"operationState": {"phase": "Failed", "message": "a webhook refused it"}}
         head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "status": status}
         own = head | {
@@ -98,13 +96,11 @@ async def test_a_failed_sync_is_read_from_the_hub(root, tmp_path):
         }
         state = json.loads(gzip.decompress((LAYOUTS / "live-1.json.gz").read_bytes()))
         (tmp_path / "hub.json").write_text(json.dumps(state | {"items": [*state["items"], own]}))
-        hub = await FileReader(str(tmp_path / "hub.json")).snapshot()
-        return (await answer(root, "checkout", ["prod-eu"], hub)).causes[0].code
+        return ask(root, "checkout", **settings, clusters={"hub": {"snapshot": hub}})["causes"][0]["code"]
 
-    assert await cause({"name": "prod-eu"}) == await cause({"server": "https://eu.example.com"}) == "sync-blocked"
-    assert await cause({"name": "prod-us"}) == await cause({"name": "in-cluster"}) == "not-synced"
-    config = Config(repo=RepoConfig(argocd_cluster="hub"))
-    assert (hub_of(config, "prod-eu"), hub_of(config, "hub")) == ("hub", None)
+    assert cause({"name": "prod-eu"}) == cause({"server": "https://eu.example.com"}) == "sync-blocked"
+    assert cause({"name": "prod-us"}) == cause({"name": "in-cluster"}) == "not-synced"
+    assert cause({"name": "prod-eu"}, hub="config.yaml") == "not-synced"
 
 
 async def test_while_discovery_runs_the_cluster_answers(root, monkeypatch):
