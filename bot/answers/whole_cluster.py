@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from bot.answers import caveats, evidence, release
+from bot.diagnosis.capacity import room
 from bot.diagnosis.context import Scope
 from bot.diagnosis.diagnose import Examined, diagnose
 from bot.inventory import workloads
@@ -77,7 +78,7 @@ def answer(scope: Scope) -> Diagnosis:
 
 
 def _blame(group: list[Examined]) -> Blame:
-    root, pods = group[0].findings.found[0], sum(one.state.affected for one in group)
+    root, pods = room.together([one.findings.found[0] for one in group]), sum(one.state.affected for one in group)
     members = say("whole_cluster.members", pods=pods, workloads=[f"{o.state.namespace}/{o.state.name}" for o in group])
     return Blame(replace(root, evidence=(members,)), group[0].state.name, pods)
 

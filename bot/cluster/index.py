@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from bot.cluster.decode import Record, record_from
+from bot.inventory.node_templates import pool_names
 from bot.model.node_index import NodeIndex
 from bot.model.objects import Event, Node, Pod, Resource
 from bot.model.raw import Raw
@@ -67,6 +68,7 @@ class Index:
         self._infos: dict[str, NodeInfo] = {}
         self._dirty: set[str] = set()
         self._sorted = True
+        self._former: dict[str, Node] = {}
         self._node_index, self._room = NodeIndex(), Room()
 
     def put(self, record: Record) -> None:
@@ -104,7 +106,8 @@ class Index:
                 self._unlink(old)
                 self._pods.drop(namespace, name)
         elif kind == "Node":
-            self._nodes.pop(name, None)
+            if node := self._nodes.pop(name, None):
+                self._former = self._former | dict.fromkeys(pool_names(node), node)
             self._dirty.add(name)
         elif kind in self._objects:
             self._objects[kind].drop(namespace, name)
@@ -192,6 +195,7 @@ class Index:
             unread=dict(unread),
             index=self._node_index,
             room=self._room,
+            former=self._former,
         )
 
 

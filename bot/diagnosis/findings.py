@@ -1,6 +1,7 @@
 """What the parts of a diagnosis yield, and those results collected."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -87,3 +88,8 @@ def about_a_name(finding: Finding, fields: Sequence[Field], meant: str | None) -
     return replace(
         finding, at=next(iter(fields), None), edits=tuple(FieldEdit(field, meant) for field in fields if meant)
     )
+
+
+def kind_of(patterns: Mapping[str, str], message: str) -> str:
+    """The first kind whose pattern is in the message. The wording has a step for each kind."""
+    return next((kind for kind, pattern in patterns.items() if re.search(pattern, message, re.I)), "")

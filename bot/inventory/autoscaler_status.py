@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from bot.inventory import names
 from bot.model.raw import dig, moment
 from bot.model.snapshot import Snapshot
 
@@ -20,6 +21,12 @@ class Group(Struct, frozen=True):
     scale_up: str  # InProgress, Backoff, NoActivity, Unhealthy
     since: float | None = None
     error: str = ""
+
+    def serves(self, pool: str) -> bool:
+        """GKE cuts the cluster's and the pool's names to 32 characters together, leaving each at least 16."""
+        gke = re.fullmatch(r"gk[e3]-(.{33,})-[0-9a-f]{8}-grp", self.name)
+        cut = gke and any(gke[1].endswith(f"-{pool[:length]}") for length in range(16, len(pool)))
+        return bool(cut) or names.holds(self.name, pool)
 
 
 def groups(snapshot: Snapshot) -> tuple[Group, ...]:
@@ -39,6 +46,13 @@ def _find(pattern: str, text: str) -> str:
     return match[1].strip("'\" ") if match else ""
 
 
+def _message(scale_up: str) -> str:
+    """YAML folds a long message over the further-indented lines that follow it."""
+    match = re.search(r"(?m)^( *)errorMessage: (?:[|>]-?)?(.*(?:\n\1 +.*)*)", scale_up)
+    text = " ".join(match[2].split()) if match else ""
+    return text[1:-1].replace("''", "'") if text.startswith(("'", '"')) else text
+
+
 def _group(entry: str) -> Group | None:
     name, maximum = _find(r"\bname:[ \t]*(\S+)", entry), _find(r"maxSize[=:] ?(\d+)", entry)
     if not name or not maximum:
@@ -52,5 +66,5 @@ def _group(entry: str) -> Group | None:
         maximum=int(maximum),
         scale_up=_find(r"status: (\w+)", scale_up) or _find(r"^\s*(\w+)", scale_up),
         since=moment(since) if since and not since.startswith("0001") else None,
-        error=_find(r"errorMessage: (.+)", scale_up) or _find(r"errorCode: (.+)", scale_up),
+        error=_message(scale_up) or _find(r"errorCode: (.+)", scale_up),
     )

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 COMPUTE_CLASS = "cloud.google.com/compute-class"
 KARPENTER_POOL = "karpenter.sh/nodepool"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 PROVIDER_KEYS = (
     KARPENTER_POOL,
     "cloud.google.com/gke-nodepool",
@@ -44,3 +45,7 @@ class Label(Struct, frozen=True, order=True):
     def __str__(self) -> str:
         plain = re.fullmatch(r"(?!(true|false|yes|no|on|off|y|n|null|[\d._]+)$).+", self.value, re.I)
         return f"{self.key}: {self.value}" if plain else f'{self.key}: "{self.value}"'
+
+
+FARGATE = Label("eks.amazonaws.com/compute-type", "fargate")
+VIRTUAL_KUBELET = Label("type", "virtual-kubelet")

@@ -8,11 +8,13 @@ from bot.model.selectors import Taint
 
 _STARTUP = re.compile(
     r"uninitialized|agent-not-ready|not-ready$|notready|unregistered|^readiness\.k8s\.io/|startup"
-    r"|^ignore-taint\.cluster-autoscaler|istio.*not-?ready",
+    r"|^(ignore|status)-taint\.cluster-autoscaler|istio.*not-?ready|^readiness\.|network-?not-?ready",
     re.I,
 )
 _LEAVING = re.compile(
-    r"^ToBeDeletedByClusterAutoscaler$|^karpenter\.sh/disrupt|impending-node-termination|^aws-node-term"
+    r"^ToBeDeletedByClusterAutoscaler=|^karpenter\.sh/disrupt|impending-node-termination|^aws-node-term"
+    r"|^DeletionCandidateOfClusterAutoscaler|^autoscaling\.gke\.io/defrag|^remediator\.|^eks\.amazonaws\.com/nodegroup=unsch"
+    r"|^node\.cluster\.x-k8s\.io/outdated|^kubevirt\.io/drain|^cloud\.google\.com/.*(terminat|mainten)"
 )
 _OUT_OF_USE = re.compile(
     r"mainten|drain|quarantin|decommis|retir|repair|broken|(?<!de)fault|reboot|unhealthy|out-of-service|do-not|freeze",
@@ -28,9 +30,9 @@ def cause_of(taint: Taint) -> Cause:
         return Cause.NODE_NOT_READY
     if family == "node.kubernetes.io" and name.endswith("-pressure"):
         return Cause.NODE_PRESSURE
-    if taint.key == "node.kubernetes.io/unschedulable" or _LEAVING.search(taint.key):
+    if taint.key == "node.kubernetes.io/unschedulable" or _LEAVING.search(f"{taint.key}={taint.value}"):
         return Cause.NODE_CORDONED
-    if taint.key == "node.cloudprovider.kubernetes.io/shutdown":
+    if taint.key in ("node.cloudprovider.kubernetes.io/shutdown", "NodeWithImpairedVolumes"):
         return Cause.NODE_NOT_READY
     return Cause.STARTUP_TAINT if _STARTUP.search(taint.key) else Cause.TAINT
 

@@ -23,6 +23,7 @@ class Cause(StrEnum):
     DEVICE_CLAIM = "device-claim"
     # nodes
     NO_NODES = "no-nodes"
+    VIRTUAL_NODE = "virtual-node"
     NODE_CORDONED = "node-cordoned"
     NODE_NOT_READY = "node-not-ready"
     NODE_PRESSURE = "node-pressure"
@@ -49,6 +50,7 @@ class Cause(StrEnum):
     SCHEDULER_DOWN = "scheduler-down"
     SCHEDULER_STALLED = "scheduler-stalled"
     SCHEDULER_BUG = "scheduler-bug"
+    SCHEDULER_BYPASSED = "scheduler-bypassed"
     # never created
     QUOTA_EXCEEDED = "quota-exceeded"
     CREATE_REJECTED = "create-rejected"

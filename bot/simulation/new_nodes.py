@@ -6,6 +6,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bot.inventory.taints import cause_of
+from bot.model.causes import Cause
 from bot.model.node_index import NodeSet
 from bot.model.objects import HOSTNAME, ZONE, Pod
 from bot.model.snapshot import NodeInfo, Snapshot
@@ -30,7 +32,7 @@ def shapes(snapshot: Snapshot, pool: NodeSet, zones: Iterable[str] = ()) -> dict
 def new_node(shape: NodeInfo, zone: str, number: int) -> NodeInfo:
     old, name = shape.node, f"new-node-{number:04}"
     labels = {key: zone if old.zone and value == old.zone else value for key, value in old.labels.items()}
-    taints = tuple(taint for taint in old.taints if not taint.key.startswith("node.kubernetes.io/"))
+    taints = tuple(taint for taint in old.taints if cause_of(taint) == Cause.TAINT)
     labels |= {HOSTNAME: name} | ({ZONE: zone} if zone else {})
     node = replace(old, name=name, labels=labels, taints=taints, cordoned=False, ready=None)
     return NodeInfo(node).plus(replace(pod, node=name) for pod in shape.pods)
@@ -41,6 +43,10 @@ class Growth:
 
     def __init__(self, pods: Sequence[Pod], snapshot: Snapshot, pool: NodeSet, zones: Iterable[str] = ()) -> None:
         self._pods, self._snapshot, self._pool, self._more_zones = pods, snapshot, pool, zones
+
+    def joined(self, others: Iterable["Growth"]) -> "Growth":
+        pods = [*self._pods, *(pod for other in others for pod in other._pods)]
+        return Growth(pods, self._snapshot, self._pool, self._more_zones)
 
     def _place(self, added: list[NodeInfo]) -> Placement:
         grown = self._snapshot.with_nodes(added)

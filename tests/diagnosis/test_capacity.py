@@ -37,7 +37,7 @@ def test_a_resource_that_no_node_advertises_names_its_plugin(world):
     world.release(on("gpu") | {"resources": {"limits": {"nvidia.com/gpu": 1}}})
     answer = world.ask()
     assert answer.codes == ["resource-not-advertised"]
-    assert "`kube-system/nvidia-device-plugin` has 1 pod on these nodes, 0 ready (`CrashLoopBackOff`)" in answer.text
+    assert "`kube-system/nvidia-device-plugin` is not ready on `gpu-0` (`CrashLoopBackOff`)" in answer.text
 
 
 @pytest.mark.parametrize(("written", "live", "right"), [(500, "500", "500m"), (1000, "1k", "1000m")])

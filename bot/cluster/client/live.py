@@ -128,6 +128,8 @@ class LiveReader:
 
     async def with_events(self, snapshot: Snapshot, namespaces: Collection[str] | None) -> Snapshot:
         waited = snapshot.stale_seconds or any(why.startswith("timed out") for why in snapshot.unread.values())
+        if namespaces is not None and snapshot.all("NodePool"):
+            namespaces = {*namespaces, "default"}  # where the events of NodeClaims are
         try:
             found, complete = await events.read(self.api, namespaces, 1 if waited else events.PATIENCE)
         except UnreachableError as error:

@@ -25,6 +25,7 @@ _ANNOTATIONS = (
     "deprecated.daemonset.template.generation",
     "helm.sh/hook",
     "karpenter.sh/",
+    "kubernetes.io/limit-ranger",
     "kueue.x-k8s.io/",
     "meta.helm.sh/",
     "pv.kubernetes.io/",
@@ -36,6 +37,7 @@ _ANNOTATIONS = (
     "storageclass.kubernetes.io/",
     "volume.beta.kubernetes.io/",
     "volume.kubernetes.io/",
+    "vpaUpdates",
 )
 
 

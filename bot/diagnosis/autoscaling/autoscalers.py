@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.diagnosis.autoscaling import cluster_autoscaler, empty_pools, karpenter
+from bot.diagnosis.autoscaling import cluster_autoscaler, compute_classes, empty_pools, karpenter, scale_up
 from bot.diagnosis.context import Context
 from bot.diagnosis.findings import Observations
 from bot.inventory import autoscaler_status
@@ -11,56 +11,102 @@ from bot.model.causes import Cause
 from bot.model.diagnosis import Finding
 from bot.model.node_index import NodeSet
 from bot.model.objects import Event, Pod
+from bot.simulation import coming_nodes
 from bot.simulation.new_nodes import Growth
 
 MOST_PODS = 20  # whose events are read: replicas get the same ones
+_TOO_SMALL = {Cause.REQUEST_TOO_LARGE, Cause.RESOURCE_NOT_ADVERTISED}
 # A new node might help with these, so an autoscaler may have something to say.
-_WANT_A_NODE = causes.NEEDS_MORE_NODES | {
+_WANT_A_NODE = {
+    *causes.NEEDS_MORE_NODES,
+    *_TOO_SMALL,
     Cause.TOPOLOGY_SPREAD,
     Cause.VOLUME_ZONE,
     Cause.VOLUME_LIMIT,
-    Cause.REQUEST_TOO_LARGE,
-    Cause.RESOURCE_NOT_ADVERTISED,
     Cause.NODE_CORDONED,
 }
-_TOO_SMALL = {Cause.REQUEST_TOO_LARGE, Cause.RESOURCE_NOT_ADVERTISED}
 
 
 def weighed(
     context: Context, found: Sequence[Finding], pods: Sequence[Pod], nodes: NodeSet, growth: Growth | None
 ) -> Observations:
     """The findings, led by what an autoscaler says where that matters. Neither adds a node for a DaemonSet's pod."""
-    seen, snapshot = {finding.cause for finding in found}, context.snapshot
-    if seen.isdisjoint(_WANT_A_NODE) or pods[0].is_daemon:
+    seen, booting = {finding.cause for finding in found}, [f for f in found if f.phrase.facts.get("booting")]
+    if (seen.isdisjoint(_WANT_A_NODE) and not booting) or pods[0].is_daemon:
         yield from found
         return
-    listed = (event for pod in context.unscheduled[:MOST_PODS] for event in snapshot.events_of(pod))
+    listed = (event for pod in context.unscheduled[:MOST_PODS] for event in context.snapshot.events_of(pod))
     events = sorted(listed, key=lambda event: -event.at)
-    present = snapshot.all("NodePool") or autoscaler_status.groups(snapshot) or any(map(_is_an_autoscalers, events))
-    more, members = growth.enough if growth and present else 0, context.index.names(nodes)
-    scaling = karpenter.finding(context, pods, members, events, more) if present else None
-    scaling = scaling or (cluster_autoscaler.finding(context, pods[0], members, events, more) if present else None)
+    requested = any(event.reason in scale_up.NODE_REQUESTED for event in events)
+    if nodes and seen & _TOO_SMALL and not requested:
+        found = _by_the_next_node(context, found, pods[0], nodes, events)
+        seen = {finding.cause for finding in found}
+    scaling, more = _what_it_says(context, found, pods, nodes, events, growth)
     yield context.decided("autoscaler", code=str(scaling.cause) if scaling else "")
-    requested = any(event.reason in empty_pools.NODE_REQUESTED for event in events)
     would_help = bool(more) or Cause.NO_NODES in seen
     if scaling is None:
         yield from found
+    elif scaling.cause == Cause.SCALE_UP_IN_PROGRESS and (requested or would_help):
+        # A node that is still starting is no fault, and one that was asked for this pod is large enough.
+        yield from [scaling, *(f for f in found if f not in booting and f.cause not in _TOO_SMALL)]
+    elif seen & _TOO_SMALL:
+        # A node that has joined without its device plugin is why the scale-up seems to have failed.
+        has_joined = Cause.RESOURCE_NOT_ADVERTISED in seen and "ResourceNotRegistered" in str(scaling.phrase.facts)
+        stands = not requested or has_joined or scaling.cause == Cause.SCALE_UP_NOT_TRIGGERED
+        yield from found if stands else [scaling, *(f for f in found if f.cause not in _TOO_SMALL)]
     elif scaling.cause == Cause.SCALE_UP_NOT_TRIGGERED:
         # When no node of the pool's shape would help, that is only the autoscaler agreeing.
         yield from [scaling, *found] if would_help else found
-    elif seen & _TOO_SMALL:
-        # A pool that picks a node's size for each pod is not bound by the nodes that it has now.
-        sizes_itself = requested or karpenter.pool_of(context, pods[0], members) is not None
-        yield from [scaling, *(f for f in found if f.cause not in _TOO_SMALL)] if sizes_itself else found
     else:
         yield from [scaling, *found] if would_help or requested else found
 
 
+def _what_it_says(
+    context: Context,
+    found: Sequence[Finding],
+    pods: Sequence[Pod],
+    nodes: NodeSet,
+    events: list[Event],
+    growth: Growth | None,
+) -> tuple[Finding | None, int]:
+    """With the number of nodes like the present ones that would do."""
+    snapshot = context.snapshot
+    configured = snapshot.all("NodePool") or autoscaler_status.groups(snapshot)
+    if not (configured or compute_classes.selected(context, pods[0]) or any(map(_is_an_autoscalers, events))):
+        return None, 0
+    more, members = growth.enough if growth else 0, context.index.names(nodes)
+    pool = next((f.shared for f in found if f.cause == Cause.NO_NODES), "") or context.pools.title(nodes)
+    scaling = karpenter.finding(context, pods, members, events, pool, more)
+    if scaling is None or scaling.cause == Cause.SCALE_UP_NOT_TRIGGERED:  # a cluster may have both
+        scaling = cluster_autoscaler.finding(context, pods[0], members, events, pool, more) or scaling
+    return scaling, more
+
+
+def _by_the_next_node(
+    context: Context, found: Sequence[Finding], pod: Pod, nodes: NodeSet, events: list[Event]
+) -> Sequence[Finding]:
+    """A pool that picks a machine for each pod is not bound by the nodes that it has now."""
+    coming = next((c for c in coming_nodes.for_pod(pod, context.snapshot) if c.is_allowed), None)
+    if coming is None:
+        return found
+    rest = [finding for finding in found if finding.cause not in _TOO_SMALL]
+    if never := empty_pools.never_fits(context, pod, coming):
+        return [never, *rest]
+    said = next((event.message for event in events if _is_an_autoscalers(event)), "")
+    refused = "enough resources, req" in said or "satisfied resources" in said or "Insufficient" in said
+    lacks_a_device = any(finding.cause == Cause.RESOURCE_NOT_ADVERTISED for finding in found)
+    is_bound = coming.template.kind == "ComputeClass" and not coming.template.largest
+    if refused or not coming.fits or (not said and (lacks_a_device or is_bound)):
+        return found
+    pool = empty_pools.EmptyPool(coming.template.kind, coming.template.name, coming=coming)
+    return [empty_pools.waiting(context, pod, pool, larger=True), *rest]
+
+
 def _is_an_autoscalers(event: Event) -> bool:
-    return event.reason in cluster_autoscaler.REASONS or "karpenter" in event.source
+    return event.reason in cluster_autoscaler.REASONS or scale_up.is_karpenters(event)
 
 
 def can_grow(context: Context, pod: Pod, nodes: NodeSet) -> bool:
-    members = context.index.names(nodes)
-    groups = cluster_autoscaler.groups_of(context, pod, members)
-    return any(group.target < group.maximum for group in groups) or karpenter.pool_of(context, pod, members) is not None
+    groups = cluster_autoscaler.groups_of(context, pod, context.index.names(nodes))
+    launches = any(coming.fits for coming in coming_nodes.for_pod(pod, context.snapshot))
+    return launches or any(group.target < group.maximum for group in groups)

@@ -1,108 +1,140 @@
-"""Pools that have no nodes now. They exist all the same, so a selector that names one is no typo."""
+"""Pools that have no node for a pod now. They exist all the same, so a selector that names one is no typo."""
 
 import re
+from collections.abc import Callable
 
 from msgspec import Struct
 
+from bot.diagnosis.autoscaling import scale_up
+from bot.diagnosis.capacity import origins
 from bot.diagnosis.context import Context
 from bot.inventory import autoscaler_status, names
-from bot.inventory.labels import (
-    COMPUTE_CLASS,
-    KARPENTER_POOL,
-    is_pool_key,
-)
+from bot.inventory.labels import is_pool_key
 from bot.inventory.taints import toleration_for
-from bot.model import selectors
+from bot.model import quantity, selectors
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
-from bot.model.fields import FieldEdit
-from bot.model.objects import Pod, Resource
-from bot.model.raw import items, mapping
+from bot.model.fields import Field, FieldEdit
+from bot.model.objects import Event, Pod
+from bot.model.raw import items
 from bot.model.selectors import Requirement, Taint
-from bot.model.snapshot import Snapshot
+from bot.simulation import coming_nodes
+from bot.simulation.coming_nodes import Coming
 
-NODE_REQUESTED = ("TriggeredScaleUp", "FailedScaleUp", "Nominated")  # event reasons: an autoscaler asked for a node
-BOOT_TAINT = re.compile(r"agent-not-ready|uninitialized")
-OVER_LIMITS = re.compile(r"exceed limits for (nodepool|provisioner)|limits have been exhausted")
-_AUTOPILOT_CLASSES = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
+_TAINT_CLAUSE = re.compile(r"taint \{([\w./-]+): ?([\w.-]*)\}")
 
 
 class EmptyPool(Struct, frozen=True):
     kind: str
     name: str
     taints: tuple[Taint, ...] = ()
+    coming: Coming | None = None
 
 
-def _wanted(pod: Pod) -> list[list[Requirement]]:
-    terms = [list(term.expressions) for term in pod.spec.node_terms or ()] or [[]]
-    return [[*pod.spec.node_selector, *term] for term in terms]
+def _absent_labels(context: Context, pod: Pod) -> list[tuple[str, str]]:
+    rules = (rule for own in coming_nodes.wanted(pod) for rule in own if rule.operator == "In")
+    pairs = ((rule.key, value) for rule in rules if is_pool_key(rule.key) for value in rule.values)
+    return [(key, value) for key, value in pairs if not context.index.label(key, [value])]
 
 
-def karpenter_taints(pool: Resource) -> tuple[Taint, ...]:
-    return selectors.taints(items(pool.spec, "template", "spec", "taints"))
+def _of(coming: Coming) -> EmptyPool:
+    return EmptyPool(coming.template.kind, coming.template.name, coming.taints, coming)
 
 
-def karpenter_conflict(pool: Resource, wanted: list[Requirement]) -> Requirement | None:
-    """The first requirement that no node of this NodePool could meet. It must define each custom label itself."""
-    labels = {**mapping(pool.spec, "template", "metadata", "labels"), KARPENTER_POOL: pool.name}
-    rules = selectors.requirements(items(pool.spec, "template", "spec", "requirements"))
-    for requirement in wanted:
-        own = [rule for rule in rules if rule.key == requirement.key]
-        if requirement.key in labels or (not own and is_pool_key(requirement.key)):
-            possible = requirement.matches(labels)
-        else:
-            values = [*requirement.values, *(value for rule in own for value in rule.values), "*"]
-            possible = any(all(r.matches({requirement.key: value}) for r in (requirement, *own)) for value in values)
-        if not possible:
-            return requirement
-    return None
+def _refusal(events: list[Event]) -> str:
+    return next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
 
 
-def karpenter_pools(snapshot: Snapshot, pod: Pod) -> list[Resource]:
-    """The NodePools that could make a node for this pod's selector; those whose taints it tolerates first."""
-    found = [p for p in snapshot.all("NodePool") if any(not karpenter_conflict(p, wanted) for wanted in _wanted(pod))]
-    return sorted(found, key=lambda pool: bool(selectors.untolerated(karpenter_taints(pool), pod.spec.tolerations)))
+def _mirrored(said: str, absent: list[tuple[str, str]]) -> tuple[Taint, ...]:
+    """cluster-autoscaler names the taint of each group that it ruled out. One like the selector is the pool's own."""
+    named = (Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said))
+    return tuple(taint for taint in named if any(taint.value == value for _, value in absent))[:1]
 
 
 def find(context: Context, pod: Pod) -> EmptyPool | None:
-    snapshot = context.snapshot
-    if pools := karpenter_pools(snapshot, pod):
-        return EmptyPool("NodePool", pools[0].name, karpenter_taints(pools[0]))
-    labels = context.pools.members.keys()
-    absent = [
-        (r.key, value)
-        for wanted in _wanted(pod)
-        for r in wanted
-        if r.operator == "In" and is_pool_key(r.key)
-        for value in r.values
-        if not any((label.key, label.value) == (r.key, value) for label in labels)
-    ]
-    for key, value in absent:
-        if key == COMPUTE_CLASS and (
-            snapshot.get("ComputeClass", value)
-            or (value in _AUTOPILOT_CLASSES and any(name.startswith("gk3-") for name in snapshot.nodes))
-        ):
-            return EmptyPool("ComputeClass", value)
-        for group in autoscaler_status.groups(snapshot):
-            if group.registered == 0 and names.holds(group.name, value):
-                return EmptyPool("node group", group.name)
+    """For a selector that no node matches."""
+    snapshot, absent = context.snapshot, _absent_labels(context, pod)
+    if (found := coming_nodes.for_pod(pod, snapshot)) and not found[0].conflict:
+        return _of(found[0])
     events = snapshot.events_of(pod)
-    # A boot-time taint in the autoscaler's refusal is on its picture of a new node, and hides the selector's verdict.
-    hidden = any(e.reason == "NotTriggerScaleUp" and BOOT_TAINT.search(e.message) for e in events)
-    hidden |= not snapshot.knows("NodePool") and any(OVER_LIMITS.search(e.message) for e in events)
-    typo = any(names.meant(value, (label.value for label in labels)) for _, value in absent)
-    if (hidden and not typo) or any(e.reason in NODE_REQUESTED for e in events):
-        return EmptyPool("pool", absent[0][1] if absent else ", ".join(map(str, _wanted(pod)[0])))
+    said, empty = _refusal(events), [group for group in autoscaler_status.groups(snapshot) if not group.registered]
+    taints = _mirrored(said, absent)
+    if group := next((group for _, value in absent for group in empty if group.serves(value)), None):
+        return EmptyPool("node group", group.name, taints)
+    if requested := _requested(events):
+        return EmptyPool("pool", absent[0][1]) if absent else requested
+    # The autoscaler tries a group's taints before its labels, and its size after them. It skips one in backoff.
+    passed = bool(re.search(r"\d Insufficient ", said))
+    hidden = bool(taints or scale_up.BOOT_TAINT.search(said) or "backoff" in said)
+    hidden |= not snapshot.knows("NodePool") and any(scale_up.OVER_LIMITS.search(e.message) for e in events)
+    typo = any(names.meant(value, (label.value for label in context.pools.members)) for _, value in absent)
+    if passed or (hidden and not typo):
+        return EmptyPool("pool", absent[0][1] if absent else ", ".join(map(str, coming_nodes.wanted(pod)[0])), taints)
     return None
+
+
+def _requested(events: list[Event]) -> EmptyPool | None:
+    asked = [event for event in events if event.reason in scale_up.NODE_REQUESTED]
+    named = next(filter(None, map(scale_up.pool_in, asked)), "")
+    return EmptyPool("pool", named or "the autoscaler's choice") if asked else None
+
+
+def beside(context: Context, pod: Pod) -> EmptyPool | None:
+    """For a pod that every present node turns away: a pool that would launch one which does not."""
+    snapshot = context.snapshot
+    if (found := coming_nodes.for_pod(pod, snapshot)) and found[0].fits:
+        return _of(found[0])
+    events = snapshot.events_of(pod)
+    failing = (g for g in autoscaler_status.groups(snapshot) if not g.registered and g.scale_up == "Backoff")
+    open_to_any = not any(is_pool_key(rule.key) for rule in coming_nodes.wanted(pod)[0])
+    if open_to_any and "backoff" in _refusal(events) and (group := next(failing, None)):
+        return EmptyPool("node group", group.name)
+    return _requested(events)
 
 
 def finding(context: Context, pod: Pod, pool: EmptyPool) -> Finding:
     facts = {"pool": pool.name, "kind": pool.kind, "workload": context.title}
-    needed = selectors.untolerated(filter(context.pools.is_pool_taint, pool.taints), pod.spec.tolerations)
-    if not needed:
-        return Finding(Cause.NO_NODES, say("nodes.empty_pool", **facts), shared=pool.name)
-    edit = FieldEdit(
-        context.field("tolerations"), items(context.workload.spec, "tolerations") + [toleration_for(t) for t in needed]
-    )
-    phrase = say("taints.untolerated", taints=[str(t) for t in needed], stray="", dropped=[], **facts)
-    return Finding(Cause.TAINT, phrase, edit.field, (edit,))
+    if needed := selectors.untolerated(filter(context.pools.is_pool_taint, pool.taints), pod.spec.tolerations):
+        tolerations = items(context.workload.spec, "tolerations") + [toleration_for(taint) for taint in needed]
+        edit = FieldEdit(context.field("tolerations"), tolerations)
+        phrase = say("taints.untolerated", taints=[str(t) for t in needed], stray="", dropped=[], **facts)
+        return Finding(Cause.TAINT, phrase, edit.field, (edit,))
+    if pool.coming and (never := never_fits(context, pod, pool.coming)):
+        return never
+    return waiting(context, pod, pool)
+
+
+def waiting(context: Context, pod: Pod, pool: EmptyPool, larger: bool = False) -> Finding:
+    """With `larger`, the pool has nodes, and they are all too small."""
+    age = context.age(pod.created) if pod.uid else 0
+    facts = {"pool": pool.name, "kind": pool.kind, "fits": bool(pool.coming), "larger": larger, "age": age}
+    return Finding(Cause.NO_NODES, say("nodes.empty_pool", **facts), shared=pool.name)
+
+
+def never_fits(context: Context, pod: Pod, coming: Coming) -> Finding | None:
+    """The largest node that the pool can launch is too small, or is out of reach of the pod's volume."""
+    pool = {"pool": coming.template.name, "kind": coming.template.kind}
+    if coming.volume:
+        return Finding(Cause.VOLUME_ZONE, say("autoscaling.out_of_reach", needs=str(coming.volume), **pool))
+    if (short := coming.shortage) is None or short.resource not in coming.template.largest:
+        return None
+    if not short.largest:
+        phrase = say("autoscaling.no_such_hardware", resource=short.resource, **pool)
+        return Finding(Cause.RESOURCE_NOT_ADVERTISED, phrase, shared=coming.template.name)
+    blamed, field = origins.culprit(context, pod, short.resource, short.largest - short.daemons)
+    figures = {"asked": short.asked, "daemons": short.daemons, "largest": short.largest // 1000 * 1000}
+    shown = {key: quantity.show(short.resource, amount) for key, amount in figures.items()}
+    phrase = say("autoscaling.too_large", resource=short.resource, **pool, **shown, **blamed)
+    return Finding(Cause.REQUEST_TOO_LARGE, phrase, field)
+
+
+def not_allowed(context: Context, pod: Pod, at: Callable[[Requirement], Field | None]) -> Finding | None:
+    """The pod's pool launches nodes on demand, and its requirements rule out the zone or machine that the pod wants."""
+    for coming in coming_nodes.for_pod(pod, context.snapshot):
+        needs, pool = coming.conflict, coming.template
+        if needs and not coming.taints and not is_pool_key(needs.key):
+            allows = [str(rule) for rule in pool.rules if rule.key == needs.key][:1]
+            if allows:
+                phrase = say("autoscaling.not_allowed", needs=str(needs), pool=pool.name, kind=pool.kind, allows=allows)
+                return Finding(Cause.NODE_SELECTOR, phrase, at(needs), shared=pool.name)
+    return None

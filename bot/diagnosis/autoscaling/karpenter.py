@@ -1,92 +1,161 @@
-"""What Karpenter says of a pool: in its NodePool and NodeClaims, or else in the pods' events."""
+"""What Karpenter says of a pod: in its NodeClaim, in the NodePools that could serve it, or else in its events."""
 
+import re
 from collections.abc import Sequence
 
-from bot.diagnosis.autoscaling import empty_pools, scale_up
+from bot.diagnosis.autoscaling import scale_up
 from bot.diagnosis.context import Context
-from bot.inventory.labels import (
-    KARPENTER_POOL,
-)
-from bot.model import podspec, quantity, selectors
+from bot.inventory.labels import KARPENTER_POOL
+from bot.model import podspec, quantity
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Event, Pod, Resource
 from bot.model.raw import mapping
+from bot.simulation import coming_nodes
+from bot.simulation.coming_nodes import Coming
+
+_NAMED_POOL = re.compile(r'NodePool=([\w.-]+)|(?:nodepool|provisioner):? "([\w.-]+)"')
+_OTHER_POOLS = re.compile(r"did not tolerate|incompatible requirements|exceed limits|limits have been")
 
 
-def pool_of(context: Context, pod: Pod, nodes: Sequence[str]) -> Resource | None:
+def pools_for(context: Context, pod: Pod, nodes: Sequence[str]) -> list[Coming]:
+    """The NodePools that the pod may use: those that it fits first, and among those the one of `nodes`."""
     own = {context.snapshot.nodes[name].node.labels.get(KARPENTER_POOL) for name in nodes}
-    usable = [
-        pool
-        for pool in empty_pools.karpenter_pools(context.snapshot, pod)
-        if not selectors.untolerated(empty_pools.karpenter_taints(pool), pod.spec.tolerations)
-    ]
-    return min(usable, key=lambda pool: pool.name not in own, default=None)
+    found = (c for c in coming_nodes.for_pod(pod, context.snapshot) if c.template.kind == "NodePool" and c.is_allowed)
+    return sorted(found, key=lambda coming: (not coming.fits, coming.template.name not in own))
 
 
 def finding(
-    context: Context, pods: Sequence[Pod], nodes: Sequence[str], events: list[Event], more: int
+    context: Context, pods: Sequence[Pod], nodes: Sequence[str], events: list[Event], pool: str, more: int
 ) -> Finding | None:
-    pool = pool_of(context, pods[0], nodes)
-    latest = next((event for event in events if "karpenter" in event.source), None)
-    if pool is None and latest is None:
+    """`pool` is what the pod's pool is called when no NodePool can be read."""
+    pools, events = pools_for(context, pods[0], nodes), list(filter(scale_up.is_karpenters, events))
+    latest = events[0] if events else None
+    if not pools and latest is None:
         return None
-    empty = None if nodes else empty_pools.find(context, pods[0])
-    name = pool.name if pool else empty.name if empty else context.pools.title(context.index.of(nodes))
+    name, said = pools[0].template.name if pools else pool, latest.message if latest else ""
+    fitting = [coming for coming in pools if coming.fits]
+    if launch := _launch(context, events, [coming.template.name for coming in fitting]):
+        return launch
+    if latest and latest.reason == "Nominated":
+        waited = min((pod.created for pod in context.unscheduled), default=latest.at)  # the event is repeated
+        is_there = "node/" in said and context.age(latest.at) > scale_up.DEADLINE
+        since = waited if latest.count > 1 else latest.at
+        return None if is_there else scale_up.in_progress(context, scale_up.pool_in(latest) or name, since, said)
+    faults = [_fault(context, coming, pods, nodes, more, said) for coming in fitting]
+    if any(faults) and (latest or all(faults)):
+        return next(filter(None, faults))
+    if latest is None:
+        return None
+    if not pools and not context.snapshot.knows("NodePool") and _is_only_limited(said):
+        return scale_up.at_maximum(next(iter(_at_their_limit(said) - {""}), name), len(nodes), more, seen=said)
+    return scale_up.not_triggered(name, _own_clauses(said))
+
+
+def _clauses(said: str) -> list[str]:
+    """Karpenter gives one reason for each NodePool."""
+    return said.removeprefix("Failed to schedule pod, ").split("; ")
+
+
+def _own_clauses(said: str) -> str:
+    return "; ".join(clause for clause in _clauses(said) if not _OTHER_POOLS.search(clause)) or said
+
+
+def _is_only_limited(said: str) -> bool:
+    return bool(_at_their_limit(said)) and all(map(_OTHER_POOLS.search, _clauses(said)))
+
+
+def _at_their_limit(said: str) -> set[str]:
+    """Limits are tried before taints and labels, so these need not be the pod's pools. An unnamed one is ""."""
+    named = (_NAMED_POOL.search(clause) for clause in _clauses(said) if scale_up.OVER_LIMITS.search(clause))
+    return {(match[1] or match[2]) if match else "" for match in named}
+
+
+def _launch(context: Context, events: list[Event], pools: list[str]) -> Finding | None:
+    """A pod's NodeClaim is the one that its event names. With no event, any unfinished one of its pools may be."""
+    snapshot = context.snapshot
+    named = [match[1] for event in events if (match := re.search(r"nodeclaim/([\w.-]+)", event.message))]
     claims = [
         claim
-        for claim in context.snapshot.all("NodeClaim")
-        if (claim.labels.get(KARPENTER_POOL) == name or (latest and f"nodeclaim/{claim.name}" in latest.message))
+        for claim in snapshot.all("NodeClaim")
+        if (claim.name in named if events else claim.labels.get(KARPENTER_POOL) in pools)
         and claim.deleting is None
         and not ((done := claim.condition("Initialized") or claim.condition("Ready")) and done.true)
     ]
-    if claims:
-        return _node_claim(context, name, min(claims, key=lambda claim: claim.created))
-    if pool and (ready := pool.condition("Ready")) and ready.status == "False":
-        return scale_up.failed(name, f"NodePool {name} is not ready: {ready.message or ready.reason}")
-    said = latest.message if latest else ""
-    if limit := _exhausted(context, pool, pods, nodes, more, bool(empty_pools.OVER_LIMITS.search(said))):
-        return Finding(Cause.POOL_AT_MAX, say("autoscaling.at_limit", pool=name, seen=said, **limit), shared=name)
-    if latest is None:
-        return None
-    if latest.reason == "Nominated":
-        waited = min(pod.created for pod in context.unscheduled)  # the event is repeated while the pod waits
-        return scale_up.in_progress(context, name, waited if latest.count > 1 else latest.at, said)
-    if empty_pools.OVER_LIMITS.search(said) and pool is None:
-        return scale_up.at_maximum(name, len(nodes), more, seen=said)
-    return scale_up.not_triggered(name, said)
+    # A claim that the cloud refuses is deleted at once, and only its event keeps the reason.
+    unavailable = bool(events) and "offering" in events[0].message
+    refusals = [
+        event
+        for event in (snapshot.events if named or unavailable else ())
+        if event.kind == "NodeClaim"
+        and event.reason in ("InsufficientCapacityError", "NodeClassNotReady")
+        and (event.name in named or (unavailable and event.name.rpartition("-")[0] in pools))
+    ]
+    if refusals and not any(claim.is_true("Launched") for claim in claims):
+        last = max(refusals, key=lambda event: event.at)
+        return scale_up.failed(last.name.rpartition("-")[0], last.message.partition(" event: ")[2] or last.message)
+    return _node_claim(context, min(claims, key=lambda claim: claim.created)) if claims else None
 
 
-def _node_claim(context: Context, pool: str, claim: Resource) -> Finding:
+def _node_claim(context: Context, claim: Resource) -> Finding:
+    pool = claim.labels.get(KARPENTER_POOL, claim.name)
     stages = [(kind, claim.condition(kind)) for kind in ("Launched", "Registered", "Initialized")]
     kind, stage = next(((k, c) for k, c in stages if not (c and c.true)), stages[-1])
     seen = f"NodeClaim {claim.name} is not {kind}" + (f": {stage.reason}: {stage.message}" if stage else "")
     refused = stage and (stage.status == "False" or stage.reason not in ("", "AwaitingReconciliation"))
+    if kind == "Launched" and refused:
+        return scale_up.failed(pool, seen)
+    if kind != "Initialized" and (unhealthy := _never_registers(context.snapshot.get("NodePool", pool))):
+        return unhealthy
     # Karpenter replaces a claim that never registers, so the pod's wait counts, not only this claim's.
     waited = min([claim.created or context.snapshot.now, *(pod.created for pod in context.unscheduled)])
     replaced = kind == "Registered" and context.age(waited) > 2 * scale_up.DEADLINE
-    if kind == "Launched" and refused:
-        return scale_up.failed(pool, seen)
     return scale_up.in_progress(context, pool, waited if replaced else claim.created, seen)
 
 
-def _exhausted(
-    context: Context, pool: Resource | None, pods: Sequence[Pod], nodes: Sequence[str], more: int, told: bool
-) -> dict[str, str] | None:
-    """The NodePool limit that leaves no room, with the limit that would."""
-    if pool is None:
+def _never_registers(pool: Resource | None) -> Finding | None:
+    health = pool.condition("NodeRegistrationHealthy") if pool else None
+    if pool is None or health is None or health.status != "False":
         return None
+    phrase = say("autoscaling.never_registers", pool=pool.name, seen=health.message or health.reason)
+    return Finding(Cause.SCALE_UP_FAILED, phrase, shared=pool.name)
+
+
+def _fault(
+    context: Context, coming: Coming, pods: Sequence[Pod], nodes: Sequence[str], more: int, said: str
+) -> Finding | None:
+    """Why a NodePool that the pod fits launches nothing."""
+    pool = context.snapshot.get("NodePool", coming.template.name)
+    assert pool is not None
+    if (ready := pool.condition("Ready")) and ready.status == "False":
+        node_class = pool.condition("NodeClassReady")
+        why = node_class if node_class and node_class.status == "False" and node_class.message else ready
+        return scale_up.failed(pool.name, f"NodePool {pool.name} is not ready: {why.message or why.reason}")
+    told = not _at_their_limit(said).isdisjoint((pool.name, ""))
+    own = [name for name in nodes if context.snapshot.nodes[name].node.labels.get(KARPENTER_POOL) == pool.name]
+    if limit := _exhausted(pool, coming, pods, len(own), more, told):
+        phrase = say("autoscaling.at_limit", pool=pool.name, seen=said, **limit)
+        return Finding(Cause.POOL_AT_MAX, phrase, shared=pool.name)
+    return _never_registers(pool)
+
+
+def _exhausted(
+    pool: Resource, coming: Coming, pods: Sequence[Pod], nodes: int, more: int, told: bool
+) -> dict[str, str] | None:
+    """The limit that leaves no room, with the limit that would. Karpenter counts whole instances against it."""
     limits, used = (podspec.amounts(raw) for raw in (mapping(pool.spec, "limits"), mapping(pool.status, "resources")))
     asked = dict(pods[0].spec.requests) | {"nodes": 1000}
-    tightest = sorted(limits, key=lambda name: (limits[name] - used[name] - asked.get(name, 0)) / (limits[name] or 1))
-    for name in tightest[:1]:
-        if told or (asked.get(name) and used[name] + asked[name] > limits[name]):
-            per_node = used[name] // len(nodes) if nodes else 0
-            extra = more * per_node or asked.get(name, 0) * len(pods)
-            figures = {
-                "limit": limits[name],
-                "used": used[name],
-                "needed": max(used[name] + extra, limits[name] + 1000),
-            }
-            return {"resource": name} | {key: quantity.show(name, amount) for key, amount in figures.items()}
-    return None
+    cpus = next((size for size in coming.template.cpus if size > asked.get("cpu", 0) + coming.daemon_cpu), 0)
+    instance = asked | ({"cpu": cpus} if cpus else {})
+
+    def spare(name: str) -> float:
+        return (limits[name] - used[name] - instance.get(name, 0)) / (limits[name] or 1)
+
+    name = min(limits, key=spare, default="")
+    if not name or not (told or (instance.get(name) and spare(name) < 0)):
+        return None
+    one = cpus if name == "cpu" and cpus else max(used[name] // nodes if nodes else 0, asked.get(name, 0))
+    count = more or -(-len(pods) // max(1, one // (asked.get(name) or one or 1)))
+    needed = max(used[name] + count * one, limits[name] + 1000)
+    figures = {"limit": limits[name], "used": used[name], "needed": needed, "one": one}
+    return {"resource": name} | {key: quantity.show(name, amount) for key, amount in figures.items()}

@@ -1,13 +1,47 @@
-"""The findings that cluster-autoscaler and Karpenter have in common."""
+"""The events and findings that cluster-autoscaler and Karpenter have in common."""
 
+import re
 from collections.abc import Sequence
 
-from bot.diagnosis.autoscaling import empty_pools
 from bot.diagnosis.context import Context
+from bot.diagnosis.findings import kind_of
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
+from bot.model.objects import Event
 
 DEADLINE = 15 * 60  # both give up on a node after this long, by default
+NODE_REQUESTED = ("TriggeredScaleUp", "FailedScaleUp", "Nominated")  # event reasons: an autoscaler asked for a node
+BOOT_TAINT = re.compile(r"agent-not-ready|uninitialized")
+OVER_LIMITS = re.compile(r"exceed limits for (nodepool|provisioner)|limits have been exhausted")
+CLUSTER_LIMIT = re.compile(r"max cluster [\w, ./-]+ limit reached|max total nodes in cluster|exceeded quota: \"")
+# What the cloud's refusal is about. The first that matches counts.
+_FAILURES = {
+    "addresses": r"IP_SPACE|ip.space|SubnetIsFull|FreeAddresses|IP addresses|IN_USE_ADDRESSES",
+    "quota": r"quota|LimitExceeded|MaxSpotInstanceCount",
+    "capacity": r"capacity|out of resources|RESOURCE_POOL_EXHAUSTED|stockout|AllocationFailed|SkuNotAvailable",
+    "permission": r"unauthorized|not authorized|AccessDenied|permission|ServiceLinkedRole|AuthorizationFailed",
+    "node_class": r"NodeClass|SubnetsReady|SecurityGroupsReady|AMIsReady",
+}
+# Why a new node would not help. The first that matches counts.
+_REFUSALS = {
+    "startup": BOOT_TAINT.pattern,
+    "size": r"no instance type (has enough|satisfied) resources|Insufficient (cpu|memory)",
+    "template": r"Insufficient \S+",
+    "offering": r"offering|filtered out all|no instance type",
+    "volume": r"volume",
+    "topology": r"topology",
+}
+
+
+def is_karpenters(event: Event) -> bool:
+    """EKS Auto Mode is Karpenter under another name."""
+    return "karpenter" in event.source or event.source.startswith("eks-auto-mode")
+
+
+def pool_in(event: Event) -> str:
+    """The node group or NodePool of which the event asks for a node."""
+    match = re.search(r"\[\{(?:\S*/)?(\S+) \d+->\d+|nodeclaim/(\S+)-\w+", event.message)
+    return (match[1] or match[2]) if match else ""
 
 
 def in_progress(context: Context, pool: str, since: float | None, seen: str) -> Finding:
@@ -19,15 +53,16 @@ def in_progress(context: Context, pool: str, since: float | None, seen: str) -> 
 
 
 def failed(pool: str, seen: str) -> Finding:
-    return Finding(Cause.SCALE_UP_FAILED, say("autoscaling.failed", pool=pool, seen=seen), shared=pool)
+    phrase = say("autoscaling.failed", pool=pool, seen=seen, about=kind_of(_FAILURES, seen))
+    return Finding(Cause.SCALE_UP_FAILED, phrase, shared=pool)
 
 
 def not_triggered(pool: str, seen: str) -> Finding:
-    startup = bool(empty_pools.BOOT_TAINT.search(seen))
-    phrase = say("autoscaling.not_triggered", pool=pool, seen=seen, startup=startup, volume="volume" in seen.lower())
+    phrase = say("autoscaling.not_triggered", pool=pool, seen=seen, about=kind_of(_REFUSALS, seen))
     return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase, shared=pool)
 
 
 def at_maximum(pool: str, maximum: int, more: int, *, groups: Sequence[str] = (), seen: str = "") -> Finding:
-    phrase = say("autoscaling.at_max", pool=pool, groups=groups, maximum=maximum, more=more, seen=seen)
-    return Finding(Cause.POOL_AT_MAX, phrase, shared=pool)
+    whole = bool(CLUSTER_LIMIT.search(seen))
+    phrase = say("autoscaling.at_max", pool=pool, groups=groups, maximum=maximum, more=more, seen=seen, whole=whole)
+    return Finding(Cause.POOL_AT_MAX, phrase, shared="cluster" if whole else pool)

@@ -1,14 +1,18 @@
 """A pool that is full or fragmented, or whose nodes have reached their limit on pods."""
 
 from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from bot.diagnosis.blockers import SAMPLE_NODES, Blocked, Held
-from bot.diagnosis.capacity import sizes
+from bot.diagnosis.capacity import origins
 from bot.diagnosis.context import Context
 from bot.inventory import workloads
-from bot.model import quantity
+from bot.inventory.labels import INSTANCE_TYPE
+from bot.model import causes, quantity
 from bot.model.causes import Cause
-from bot.model.diagnosis import Finding, say
+from bot.model.diagnosis import Finding, Phrase, say
 from bot.model.node_index import NodeSet, union
 from bot.model.objects import Pod
 from bot.model.snapshot import Snapshot
@@ -32,7 +36,7 @@ def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     resource, *also = (name for name, _ in lacking.most_common())
     asked = dict(blocked.pod.spec.requests).get(resource, 0)
     frees = [free for free in _free(blocked, blocked.snapshot, held.nodes, resource) if free < asked] or [0]
-    blamed, _ = sizes.culprit(blocked, resource, max(frees))
+    blamed, _ = origins.culprit(blocked.context, blocked.pod, resource, max(frees))
     figures = {
         "asked": asked,
         "most": max(frees),
@@ -91,5 +95,20 @@ def _largest_fitting(blocked: Blocked, held: Held, resource: str) -> int:
 def pod_limit(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     limit = max(r.limit for r in held.rejections if isinstance(r, TooManyPods))
     facts = blocked.facts | _holders(blocked, held.nodes, "pods")
-    phrase = say("capacity.pod_limit", limit=limit, full=held.nodes.bit_count(), growth=growth, **facts)
+    node = blocked.snapshot.index.first(held.nodes)
+    facts |= {"node": node.name, "priority": blocked.pod.spec.priority, "machine": node.labels.get(INSTANCE_TYPE)}
+    facts |= {"by_interfaces": any(key.startswith(("eks.amazonaws.com/", "karpenter.k8s.aws/")) for key in node.labels)}
+    key = "capacity.daemon_at_limit" if blocked.pod.is_daemon else "capacity.pod_limit"
+    phrase = say(key, limit=limit, full=held.nodes.bit_count(), growth=growth, **facts)
     return Finding(Cause.TOO_MANY_PODS, phrase, shared=blocked.pool)
+
+
+def together(findings: Sequence[Finding]) -> Finding:
+    """One finding for several workloads that wait for room in one pool. Their pods compete for the same new nodes."""
+    first = findings[0]
+    growths = [growth for one in findings if isinstance(growth := one.phrase.facts.get("growth"), Growth)]
+    if first.cause not in causes.NO_ROOM or len(growths) < 2 or not first.phrase.facts.get("growth"):
+        return first
+    counts = {key: sum(one.phrase.facts.get(key, 0) for one in findings) for key in ("fit", "wanted")}
+    facts = {**first.phrase.facts, **counts, "growth": growths[0].joined(growths[1:]), "fitting": "0"}
+    return replace(first, phrase=Phrase(first.phrase.key, facts))

@@ -144,10 +144,15 @@ def _selected(spec: PodSpec, pools: Iterable[Label]) -> set[Label]:
     return {Label(r.key, value) for r in rules if r.operator == "In" for value in r.values}.intersection(pools)
 
 
-def _with_the_hardware(context: Context, spec: PodSpec) -> list[Label]:
+def equipped(context: Context, spec: PodSpec) -> NodeSet:
+    """The nodes that have the devices which the pod requests. Empty when it requests none."""
     wanted = [name for name, _ in spec.requests if name not in podspec.NATIVE]
     infos = context.snapshot.nodes.values() if wanted else ()
-    having = context.index.of(i.node.name for i in infos if all(map(i.node.allocatable.get, wanted)))
+    return context.index.of(i.node.name for i in infos if all(map(i.node.allocatable.get, wanted)))
+
+
+def _with_the_hardware(context: Context, spec: PodSpec) -> list[Label]:
+    having = equipped(context, spec)
     return [label for label, nodes in context.pools.named.items() if nodes & having]
 
 

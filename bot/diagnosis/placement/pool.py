@@ -12,7 +12,7 @@ from bot.diagnosis.capacity import preemption, room, sizes, units
 from bot.diagnosis.context import Context
 from bot.diagnosis.delivery import rollout
 from bot.diagnosis.findings import Findings, Observations, Target
-from bot.diagnosis.placement import neighbours, selector, spread, taints
+from bot.diagnosis.placement import neighbours, selector, spread, taints, virtual
 from bot.diagnosis.storage import on_nodes
 from bot.inventory.kinds.base import MOST_REPLICAS
 from bot.inventory.kinds.daemon_set import pinned_node
@@ -33,16 +33,23 @@ def examine(context: Context, pods: Sequence[Pod]) -> Observations:
         yield Target(context.own_pool)
         yield from typos
         return
-    aim = Findings.of(
-        [Target(context.index.of(filter(None, map(pinned_node, pods))))]
-        if pinned_node(pods[0])
-        else find(context, pods[0])
-    )
+    aim = Findings.of(_own_nodes(context, pods) if pinned_node(pods[0]) else find(context, pods[0]))
     yield from aim.remarks()
     if aim.found:
         yield from autoscalers.weighed(context, aim.found, pods, 0, None)
     elif aim.target:
         yield from _during_a_rollout(context, pods, aim.target)
+
+
+def _own_nodes(context: Context, pods: Sequence[Pod]) -> Observations:
+    """A DaemonSet chooses nodes by its template. It does not know what admission adds, or that a node is virtual."""
+    names = [name for pod in pods if (name := pinned_node(pod))]
+    nodes = context.index.of(names)
+    yield Target(nodes)
+    yield from virtual.daemons(context, names)
+    for rule in pods[0].spec.node_selector:
+        if nodes & ~context.index.matching(rule) and selector.field_of(context, rule) is None:
+            yield selector.added_on_admission(context, rule)
 
 
 def find(context: Context, pod: Pod) -> Observations:

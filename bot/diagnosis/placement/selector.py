@@ -1,6 +1,7 @@
 """From a pod's selector and node affinity to the nodes that it is meant for, and what is wrong with them."""
 
 import copy
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -130,7 +131,10 @@ def _matches_nothing(context: Context, pod: Pod) -> Observations:
             yield from (
                 _left_over(context, pool_like)
                 or _as_it_last_ran(context, closest)
-                or [_unmet(context, pod, dead, guilty)]
+                or [
+                    empty_pools.not_allowed(context, pod, partial(field_of, context))
+                    or _unmet(context, pod, dead, guilty)
+                ]
             )
 
 
@@ -140,7 +144,9 @@ def added_on_admission(context: Context, requirement: Requirement) -> Finding:
     by_runtime = runtime if runtime and requirement.key in mapping(runtime.spec, "scheduling", "nodeSelector") else None
     facts = {"namespace": context.namespace if by_namespace else "", "runtime": by_runtime and by_runtime.name}
     return Finding(
-        Cause.ADMISSION_SELECTOR, say("selector.injected", label=str(requirement), **facts), shared=str(requirement)
+        Cause.ADMISSION_SELECTOR,
+        say("selector.injected", label=str(requirement), daemon=context.workload.one_for_each_node, **facts),
+        shared=str(requirement),
     )
 
 
@@ -186,6 +192,8 @@ def _misspelt(context: Context, pod: Pod, dead: list[Requirement]) -> list[Obser
         key = rule.key if rule.key in labelled else names.label_meant(rule.key, labelled)
         typed, present = next(iter(rule.values), ""), labelled.get(key or "", {})
         value = typed if typed in present or not rule.values else names.label_meant(typed, present)
+        if rule.key.endswith("zone") and value and value != typed and value[:-1] == typed[:-1]:
+            continue  # the next zone of the region is another place
         if key and value is not None and (edit := rewritten(context, rule, Label(key, value))):
             return _repointed(context, Cause.NODE_SELECTOR, rule, edit, Inference(Label(key, value), ("typo",)))
     return []

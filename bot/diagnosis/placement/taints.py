@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from bot.diagnosis.autoscaling import empty_pools
 from bot.diagnosis.context import Context
 from bot.diagnosis.findings import Observations, Target
-from bot.diagnosis.placement import inference, selector
+from bot.diagnosis.placement import inference, selector, virtual
 from bot.inventory import names, revisions
 from bot.inventory.labels import (
     CONVENTIONAL_KEYS,
@@ -56,10 +57,22 @@ def _unmet(context: Context, pod: Pod, nodes: NodeSet) -> dict[NodeSet, tuple[Ta
 def examine(context: Context, pod: Pod, nodes: NodeSet) -> Observations:
     """`nodes` are those that the pod selects."""
     pools, field = context.pools, context.field("tolerations")
+    closed = nodes & virtual.closed_to(context, pod)
+    nodes &= ~closed
     admitted = nodes & pools.admitting(pod.spec.tolerations)
+    equipped = nodes & inference.equipped(context, pod.spec)
+    if equipped and not equipped & admitted and not empty_pools.beside(context, pod):
+        nodes, admitted = equipped, 0  # no other node could run the pod, whatever it tolerates
     yield context.decided("taints", admitted=admitted.bit_count(), nodes=nodes.bit_count())
     yield Target(admitted)
     if admitted:
+        return
+    if empty := empty_pools.beside(context, pod):
+        yield context.decided("empty_pool", pool=empty.name, kind=empty.kind)
+        yield empty_pools.finding(context, pod, empty)
+        return
+    if not nodes:
+        yield virtual.no_other_nodes(context, pod, closed)
         return
     needed = min(_unmet(context, pod, nodes).values(), key=lambda own: (any(map(means_out_of_use, own)), len(own), own))
     names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in selector.requirements(pod.spec))

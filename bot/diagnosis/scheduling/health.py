@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from bot.diagnosis.autoscaling.scale_up import is_karpenters
 from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.findings import Observations, about_a_name
+from bot.diagnosis.placement import virtual
 from bot.diagnosis.storage.chain import is_being_provisioned
 from bot.inventory import names
+from bot.inventory.workloads import top_owner
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod, Resource
@@ -43,7 +46,7 @@ def ignored_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
         scheduled = pod.condition("PodScheduled")
         if scheduled and scheduled.reason != "SchedulingGated":
             return False
-        judged = any(e.reason == "FailedScheduling" and "karpenter" not in e.source for e in snapshot.events_of(pod))
+        judged = any(e.reason == "FailedScheduling" and not is_karpenters(e) for e in snapshot.events_of(pod))
         return not (judged or is_being_provisioned(pod, snapshot))
 
     return list(filter(is_ignored, pods))
@@ -94,15 +97,32 @@ def examine(context: Context, pod: Pod, would_fit: bool) -> Observations:
         nodes=len(nodes),
         would_fit=would_fit,
         evicted=sum(p.trouble == "Evicted" for p in snapshot.all_pods()),
+        own=[(p.key, p.trouble or p.phase) for p in _own_pods(snapshot, scheduler)],
         events_read=snapshot.knows("Event"),
         examples=[p.key for p in stuck[:3]],
     )
     yield Finding(Cause.SCHEDULER_DOWN if lapsed else Cause.SCHEDULER_STALLED, phrase, escalates=True, shared=family[0])
 
 
+def _own_pods(snapshot: Snapshot, scheduler: str) -> list[Pod]:
+    """Those of a second scheduler, by the name of their controller."""
+    if scheduler in DEFAULT_SCHEDULERS:
+        return []
+    stem = scheduler.removesuffix("-scheduler")
+    return [
+        pod
+        for one in snapshot.all("Deployment") + snapshot.all("StatefulSet")
+        if one.name == scheduler or ("scheduler" in one.name and names.holds(one.name, stem))
+        for pod in snapshot.pods_in(one.namespace)
+        if not pod.finished and pod.spec.scheduler != scheduler and top_owner(pod, snapshot).name == one.name
+    ]
+
+
 def unserved(context: Context, scheduler: str) -> list[Finding]:
-    """A name is served if it is built in or configured, has a lease, or some pod shows that scheduler's work."""
+    """A name is served if it is built in or configured, has a lease or pods of its own, or has judged some pod."""
     if scheduler in (*DEFAULT_SCHEDULERS, *context.schedulers) or _lease(context.snapshot, scheduler):
+        return []
+    if scheduler == virtual.SCHEDULER or _own_pods(context.snapshot, scheduler):
         return []
     if any(
         p.spec.scheduler == scheduler and p.uid and (p.node or p.condition("PodScheduled"))

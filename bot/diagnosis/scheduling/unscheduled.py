@@ -7,7 +7,7 @@ from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.creation import kueue
 from bot.diagnosis.delivery import rollout
 from bot.diagnosis.findings import Findings, Gap, Note, Observations
-from bot.diagnosis.placement import pool
+from bot.diagnosis.placement import pool, virtual
 from bot.diagnosis.scheduling import contradiction, health
 from bot.diagnosis.storage import chain
 from bot.inventory.kinds.base import MOST_REPLICAS
@@ -45,6 +45,9 @@ def examine(context: Context) -> Observations:
     pod, workload, snapshot = context.unscheduled[0], context.workload, context.snapshot
     if kueue.GATE in pod.spec.gates and (queued := list(kueue.examine(context))):
         yield from queued
+        return
+    if pod.spec.scheduler == virtual.SCHEDULER:
+        yield from [virtual.on_fargate(context, pod), *chain.examine(context, [pod])]
         return
     if changed := _changed_on_admission(context, pod):
         yield Note(say("notes.changed_on_admission", workload=context.title, fields=changed))

@@ -20,6 +20,7 @@ _PULLING = (
     "ErrImageNeverPull",
     "RegistryUnavailable",
     "ImageInspectError",
+    "SignatureValidationFailed",
 )
 _CREATING = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
 _WARNINGS = {

@@ -1,20 +1,21 @@
 """Pods that have a node and have not started."""
 
-import re
-
 from bot.diagnosis.capacity import units
-from bot.diagnosis.context import Context
+from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.delivery import rollout
-from bot.diagnosis.findings import Findings, Observations
-from bot.diagnosis.startup import kubelet, references
+from bot.diagnosis.findings import Findings, Observation, Observations, kind_of
+from bot.diagnosis.placement import virtual
+from bot.diagnosis.startup import kubelet, messages, platforms, references
 from bot.diagnosis.startup.kubelet import Symptom
 from bot.diagnosis.storage import chain
 from bot.model import podspec, templates
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
-from bot.model.objects import Pod
+from bot.model.fields import FieldEdit
+from bot.model.objects import HOSTNAME, Pod
 from bot.model.raw import mapping
 from bot.model.snapshot import Snapshot
+from bot.scheduler import claims
 from bot.simulation import volumes
 
 MOST_PODS = 50
@@ -25,7 +26,6 @@ PARTS: dict[Cause | None, str] = {
     **dict.fromkeys((Cause.IMAGE_PULL, Cause.INIT_CONTAINER, Cause.CRASH_LOOP), "images"),
     **dict.fromkeys(_ABSENCES, "references"),
 }
-_NO_SUCH_IMAGE = re.compile(r"not ?found|manifest unknown|InvalidImageName|invalid reference", re.I)
 
 
 def examine(context: Context, pods: list[Pod]) -> Observations:
@@ -42,6 +42,10 @@ def examine(context: Context, pods: list[Pod]) -> Observations:
 
 
 def _symptoms(context: Context, pods: list[Pod]) -> Observations:
+    stuck = [pod.node for pod in pods if context.age(pod.scheduled or pod.created) > GRACE_SECONDS]
+    if misplaced := virtual.daemons(context, stuck) or _bypassed(context, pods[0]):
+        yield from misplaced
+        return
     symptoms: dict[tuple[Cause | None, str], tuple[Pod, Symptom]] = {}
     for pod in pods[:MOST_PODS]:
         first = kubelet.symptom(pod, context.snapshot)
@@ -66,11 +70,28 @@ def _symptoms(context: Context, pods: list[Pod]) -> Observations:
     yield from [finding for finding in found.found if finding.cause] or found.found
 
 
+def _bypassed(context: Context, pod: Pod) -> list[Observation]:
+    """`nodeName` puts a pod on a node whether or not that node exists and the pod's claims are bound."""
+    snapshot, named = context.snapshot, context.workload.spec.get("nodeName") == pod.node
+    info, waiting = snapshot.nodes.get(pod.node), [n for n in chain.waiting_for_their_pod(context) if n in pod.claims]
+    if not (waiting or (named and info is None)):
+        unbound = [claim for claim in claims.claims_of(pod, snapshot) if not claims.volume_name(claim)]
+        found = Findings.of(chain.examine(context, [pod]) if unbound or claims.missing_claims(pod, snapshot) else ())
+        return list(found) if found.causes else []
+    hostname, field = info and info.node.labels.get(HOSTNAME), context.field("nodeName")
+    selecting = mapping(context.workload.spec, "nodeSelector") | {HOSTNAME: hostname}
+    edits = (FieldEdit(field, None), FieldEdit(context.field("nodeSelector"), selecting)) if named and hostname else ()
+    facts = {"node": pod.node, "claim": next(iter(waiting), ""), "hostname": hostname, "fixable": bool(edits)}
+    return [Finding(Cause.SCHEDULER_BYPASSED, say("scheduler.bypassed", **facts), field, edits)]
+
+
 def _explained(context: Context, pod: Pod, seen: Symptom) -> Observations:
     may_be_a_disk = seen.cause in (Cause.VOLUME_ATTACH, Cause.KUBELET_SILENT, None)
     held = volumes.held_elsewhere(pod, context.snapshot) if may_be_a_disk else None
     if seen.cause and seen.cause in _ABSENCES:
         yield references.finding(context, seen.cause, seen.said)
+    elif platform := platforms.examine(context, pod, seen):
+        yield from platform
     elif held and held[1] in context.workload.old_pods_kept and not context.workload.may_stop_another:
         yield from rollout.waiting(context, [Cause.VOLUME_IN_USE])
     else:
@@ -79,8 +100,8 @@ def _explained(context: Context, pod: Pod, seen: Symptom) -> Observations:
 
 def _finding(context: Context, pod: Pod, seen: Symptom) -> Finding:
     snapshot, cause = context.snapshot, seen.cause
-    gone, info = bool(_NO_SUCH_IMAGE.search(seen.said)), snapshot.nodes.get(pod.node)
-    alike = [] if cause == Cause.IMAGE_PULL and gone else _fellow_sufferers(pod, seen, snapshot)
+    about, info = kind_of(messages.KINDS.get(cause, {}), seen.said), snapshot.nodes.get(pod.node)
+    alike = [] if about in messages.THE_PODS_OWN else _fellow_sufferers(pod, seen, snapshot)
     phrase = say(
         f"startup.{cause.name.lower() if cause else 'starting'}",
         pod=pod.name,
@@ -90,7 +111,9 @@ def _finding(context: Context, pod: Pod, seen: Symptom) -> Finding:
         said=seen.said,
         alike=alike,
         age=context.age(pod.scheduled or pod.created),
-        gone=gone,
+        about=about,
+        faults=messages.agent_faults(about, seen.said, info.node, snapshot) if info else [],
+        attached=messages.attached_elsewhere(pod, snapshot) if cause == Cause.VOLUME_ATTACH else None,
         has_claims=bool(pod.claims),
         lease=kubelet.lease(pod.node, snapshot),
         events_read=snapshot.knows("Event"),

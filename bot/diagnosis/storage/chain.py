@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.diagnosis.context import Context
 from bot.diagnosis.findings import Observations, about_a_name
-from bot.diagnosis.storage import provisioning
+from bot.diagnosis.storage import existing, provisioning
 from bot.inventory import names
 from bot.model import quantity, templates
 from bot.model.causes import Cause
@@ -96,6 +96,11 @@ def _of_claim(context: Context, claim: Resource, alike: list[str]) -> Observatio
         field = field_of(context, claim, "storageClassName")
         if storage_class is None:
             yield from _without_class(context, claim, alike)
+        elif chosen and chosen not in snapshot.nodes and not wanted:
+            phrase = say("storage.node_gone", claim=claim.name, node=chosen, namespace=claim.namespace)
+            yield Finding(Cause.PROVISIONING_FAILED, phrase)
+        elif not wanted and (unsupported := provisioning.access_mode(context, claim, storage_class, field)):
+            yield unsupported
         elif waits and not chosen and not wanted:
             yield from provisioning.driver_notes(context, storage_class)
             # A provisioner that fails hands the claim back, so a fresh failure counts without a chosen node.
@@ -190,15 +195,10 @@ def _no_default(context: Context, claim: Resource, alike: list[str]) -> Finding:
 
 
 def no_volume(context: Context, claim: Resource, snapshot: Snapshot) -> Finding:
-    name, wanted = claims.class_name(claim), claims.volume_name(claim)
-    if claim.uid and not wanted and (outdated := _outdated(context, claim, [claim.name])):
+    if claim.uid and not claims.volume_name(claim) and (outdated := _outdated(context, claim, [claim.name])):
         return outdated
-    found = [v for v in snapshot.all(claims.VOLUME) if (v.name == wanted if wanted else claims.class_name(v) == name)]
-    why = [(v.name, quantity.show("storage", claims.size(v)), claims.mismatch(v, claim) or "node") for v in found]
-    why.sort(key=lambda entry: entry[2] == "taken")
-    size, modes = quantity.show("storage", claims.size(claim)), claim.spec.get("accessModes") or []
-    phrase = say("storage.no_volume", claim=claim.name, name=name, size=size, volumes=why, modes=modes)
-    return Finding(Cause.NO_MATCHING_VOLUME, phrase, field_of(context, claim, "storageClassName"))
+    field = field_of(context, claim, "storageClassName")
+    return Finding(Cause.NO_MATCHING_VOLUME, existing.explained(claim, snapshot), field)
 
 
 def in_use(context: Context, volume: str, holder: Pod) -> Finding:

@@ -1,10 +1,16 @@
 """Storage blockers that differ from node to node: a volume's zone, attach limits, a disk in use."""
 
+from collections import defaultdict
+
 from bot.diagnosis.blockers import Blocked, Held
 from bot.diagnosis.storage import chain
+from bot.model import quantity, selectors
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
+from bot.model.objects import Resource
+from bot.model.podspec import PodSpec
 from bot.model.raw import items
+from bot.model.selectors import Requirement
 from bot.scheduler import claims
 from bot.scheduler.plugins.node_volume_limits import VolumeLimit
 from bot.scheduler.plugins.volume_binding import CannotProvision, VolumeElsewhere
@@ -30,8 +36,20 @@ def finding(cause: Cause, blocked: Blocked, held: Held, growth: Growth) -> Findi
         case VolumeInUse(volume, holder):
             return chain.in_use(context, volume, holder)
         case VolumeElsewhere(claim, volume, unmet) | OtherZone(claim, volume, unmet):
+            if apart := _apart(blocked):
+                return apart
+            lacking = [r for r in unmet if r.operator == "In" and r.values]
+            forbidding = [
+                str(own)
+                for own in blocked.pod.spec.node_selector + tuple(_only_term(blocked.pod.spec))
+                for rule in lacking
+                if _is_same_label(own.key, rule.key) and not any(own.matches({own.key: v}) for v in rule.values)
+            ]
+            local = [r for r in lacking if not r.key.endswith(("zone", "region"))]
             phrase = say(
                 "storage.elsewhere",
+                forbidding=forbidding,
+                gone=bool(local) and not any(map(snapshot.index.matching, local)),
                 claim=claim,
                 volume=volume,
                 places=places(held),
@@ -54,4 +72,47 @@ def finding(cause: Cause, blocked: Blocked, held: Held, growth: Growth) -> Findi
         value for term in terms for rule in items(term, "matchLabelExpressions") for value in rule.get("values") or ()
     ]
     facts |= {"claim": first.claim, "name": claims.class_name(resource), "allowed": allowed}
-    return Finding(cause, say("storage.topology" if first.why == "topology" else "storage.no_capacity", **facts))
+    if first.why == "topology":
+        return Finding(cause, say("storage.topology", **facts))
+    return Finding(cause, say("storage.no_capacity", **facts, **_published(blocked, resource)))
+
+
+def _only_term(spec: PodSpec) -> tuple[Requirement, ...]:
+    return spec.node_terms[0].expressions if spec.node_terms and len(spec.node_terms) == 1 else ()
+
+
+def _is_same_label(one: str, other: str) -> bool:
+    return one == other or (one.endswith("/zone") and other.endswith("/zone"))
+
+
+def _apart(blocked: Blocked) -> Finding | None:
+    """Volumes of one pod that are in different zones, or on different nodes. No new node could reach them all."""
+    snapshot, homes = blocked.snapshot, defaultdict[bool, list[tuple[Resource, set[str]]]](list)
+    for claim in claims.claims_of(blocked.pod, snapshot):
+        volume = claims.volume_of(claim, snapshot)
+        terms = items(volume.spec, "nodeAffinity", "required", "nodeSelectorTerms") if volume else []
+        rules = [rule for term in terms for rule in selectors.node_term(term).expressions if rule.operator == "In"]
+        zones = {value for rule in rules if rule.key.endswith("zone") for value in rule.values}
+        if own := zones or {value for rule in rules if rule.key.endswith(("name", "node")) for value in rule.values}:
+            homes[bool(zones)].append((claim, own))
+    for found in homes.values():
+        if not set.intersection(*(own for _, own in found)):
+            at_once = {claims.class_name(c) for c, _ in found if not claims.waits_for_consumer(c, snapshot)} - {""}
+            listed = [(claim.name, sorted(own)) for claim, own in found]
+            return Finding(Cause.VOLUME_ZONE, say("storage.apart", homes=listed, at_once=sorted(at_once)))
+    return None
+
+
+def _published(blocked: Blocked, claim: Resource) -> dict[str, object]:
+    """The most that the driver offers at the pool's nodes, and how many of its reports are for other nodes."""
+    snapshot, sizes = blocked.snapshot, []
+    reports = [c for c in snapshot.all("CSIStorageCapacity") if claims.class_name(c) == claims.class_name(claim)]
+    for report in reports:
+        topology, nodes = selectors.selector(report.spec.get("nodeTopology")), blocked.nodes
+        for rule in topology.requirements:
+            nodes &= snapshot.index.matching(rule)
+        if nodes and not topology.absent:
+            sizes.append(quantity.parse(report.spec.get("maximumVolumeSize") or report.spec.get("capacity") or 0))
+    figures = {"most": max(sizes, default=0), "size": claims.size(claim)}
+    shown = {key: quantity.show("storage", amount) for key, amount in figures.items()}
+    return {**shown, "here": len(sizes), "reports": len(reports)}

@@ -1,7 +1,11 @@
 """A claim that waits for its provisioner, which has failed, is absent, or is only slow."""
 
+import re
+
+from msgspec.structs import replace
+
 from bot.diagnosis.context import GRACE_SECONDS, Context
-from bot.diagnosis.findings import Note, Observations
+from bot.diagnosis.findings import Note, Observations, kind_of
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.fields import Field
@@ -10,6 +14,37 @@ from bot.scheduler import claims
 from bot.simulation import volumes
 
 PATIENCE_SECONDS = 5 * 60
+_ACCESS_MODE = re.compile(r"access.?mode|MULTI_NODE|multi.?(node|writer|attach)|volume capabilit|ReadWriteMany", re.I)
+_DISK_DRIVERS = (
+    *("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"),
+    *("dobs.csi.digitalocean.com", "csi.hetzner.cloud", "rbd.csi.ceph.com"),
+)
+_FILE_DRIVERS = re.compile(r"efs|nfs|smb|cephfs|fsx|file")
+# What a provisioner's failure is about. The first that matches counts.
+_FAILURES = {
+    "permission": r"(un|not )authorized|(Access|Permission)Denied|AuthorizationFailed|credentials|AssumeRole",
+    "quota": r"quota|LimitExceeded",
+    "source": r"snapshot|data ?source",
+    "topology": r"topology|accessibility requirements",
+    "capacity": r"Resource\w*Exhausted|(insufficient|not enough|out of) .*(capacity|space|storage)",
+    "selector": r"claim.*Selector is not supported",
+    "invalid": r"InvalidArgument|InvalidParameter|invalid option|OutOfRange",
+}
+
+
+def access_mode(context: Context, claim: Resource, storage_class: Resource, field: Field) -> Finding | None:
+    """By the driver's own refusal. Where that has expired, by what the well-known disk drivers support."""
+    modes = [mode for mode in claim.spec.get("accessModes") or () if mode != "ReadWriteOnce"]
+    failures = (e.message for e in context.snapshot.events_of(claim) if e.reason == "ProvisioningFailed")
+    said, driver = next(failures, "") if modes else "", volumes.driver_of(storage_class)
+    known = "ReadWriteMany" in modes and claim.spec.get("volumeMode") != "Block" and driver.endswith(_DISK_DRIVERS)
+    if not (_ACCESS_MODE.search(said) or (known and not claims.usable_volumes(claim, context.snapshot))):
+        return None
+    shared = [c.name for c in context.snapshot.all(claims.CLASS) if _FILE_DRIVERS.search(volumes.driver_of(c))]
+    facts = {"claim": claim.name, "name": storage_class.name, "driver": driver, "said": said, "shared": shared}
+    several = context.workload.desired > 1 and not context.workload.claim_templates
+    phrase = say("storage.access_mode", modes=modes, several=several, **facts)
+    return Finding(Cause.PROVISIONING_FAILED, phrase, replace(field, path=(*field.path[:-1], "accessModes")))
 
 
 def failure(context: Context, claim: Resource, field: Field, within: float = float("inf")) -> list[Finding]:
@@ -20,11 +55,8 @@ def failure(context: Context, claim: Resource, field: Field, within: float = flo
         return []
     said, name = events[0].message, claims.class_name(claim)
     if not (said.startswith("storageclass.storage.k8s.io") and said.endswith("not found")):
-        return [
-            Finding(
-                Cause.PROVISIONING_FAILED, say("storage.failed", claim=claim.name, name=name, said=said), shared=name
-            )
-        ]
+        phrase = say("storage.failed", claim=claim.name, name=name, said=said, about=kind_of(_FAILURES, said))
+        return [Finding(Cause.PROVISIONING_FAILED, phrase, shared=name)]
     if claims.class_of(claim, context.snapshot):
         return []  # the class has been created since
     return [Finding(Cause.STORAGE_CLASS_MISSING, say("storage.class_said_missing", claim=claim.name, said=said), field)]
@@ -50,7 +82,7 @@ def unanswered(context: Context, claim: Resource, storage_class: Resource, field
     if absent and (age > GRACE_SECONDS or (not claim.uid and ".csi." in driver)):
         return Finding(
             Cause.PROVISIONER_ABSENT,
-            say("storage.no_provisioner", **facts),
+            say("storage.no_provisioner", present=sorted(one.name for one in snapshot.all("CSIDriver")), **facts),
             field,
             shared=driver,
         )

@@ -1,10 +1,13 @@
 """What the API server adds to a pod's spec, as far as it bears on scheduling."""
 
 import json
+import re
 from collections.abc import Mapping
 
 import msgspec
 
+from bot.inventory.labels import COMPUTE_CLASS
+from bot.inventory.node_templates import is_autopilot
 from bot.model import podspec
 from bot.model.raw import Raw, items, mapping
 from bot.model.snapshot import Snapshot
@@ -13,6 +16,9 @@ from bot.scheduler.versions import Features, features
 _DAEMON_TOLERATES = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 
 
+_SAMPLE_NODES = 50
+_MANAGED = re.compile(r"-(gke|eks)\b")  # in the server's version
+_OF_MANAGED_NODES = ("cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/agentpool")
 NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _NAMESPACE_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
 
@@ -56,6 +62,7 @@ def with_defaults(template: Raw, namespace: str, is_daemon: bool, snapshot: Snap
         spec["overhead"] = mapping(runtime.spec, "overhead", "podFixed")
         spec["nodeSelector"] = mapping(spec, "nodeSelector") | mapping(runtime.spec, "scheduling", "nodeSelector")
         tolerations += items(runtime.spec, "scheduling", "tolerations")
+    tolerations += _by_the_provider(spec, snapshot)
     built_in = [("not-ready", "NoExecute"), ("unreachable", "NoExecute")]
     built_in += [(name, "NoSchedule") for name in _DAEMON_TOLERATES if is_daemon]
     spec["tolerations"] = tolerations + [
@@ -67,6 +74,31 @@ def with_defaults(template: Raw, namespace: str, is_daemon: bool, snapshot: Snap
         spec["priorityClassName"] = priority.name
         spec["preemptionPolicy"] = priority.spec.get("preemptionPolicy")
     return spec
+
+
+def _by_the_provider(spec: Raw, snapshot: Snapshot) -> list[Raw]:
+    """GKE, EKS and AKS tolerate the taint named after each extended resource; GKE also that of the compute class."""
+    labelled = snapshot.index.labelled
+    if not (_MANAGED.search(snapshot.version) or any(key in labelled for key in _OF_MANAGED_NODES)):
+        return []
+    extended = [name for name in podspec.pod_requests(spec) if "/" in name and "kubernetes.io/" not in name]
+    added: list[Raw] = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in extended]
+    chosen = mapping(spec, "nodeSelector").get(COMPUTE_CLASS)
+    if chosen and (is_autopilot(snapshot) or _adds_class_tolerations(snapshot)):
+        added.append({"key": COMPUTE_CLASS, "operator": "Equal", "value": chosen, "effect": "NoSchedule"})
+    return added
+
+
+def _adds_class_tolerations(snapshot: Snapshot) -> bool:
+    """A pod that has one, where its ReplicaSet's template has none, shows that this cluster's admission adds them."""
+    for info in snapshot.infos(snapshot.index.label(COMPUTE_CLASS))[:_SAMPLE_NODES]:
+        for pod in info.pods:
+            maker = snapshot.get("ReplicaSet", pod.owner.name, pod.namespace) if pod.owner else None
+            template = mapping(maker.spec, "template", "spec") if maker else {}
+            written = any(raw.get("key") == COMPUTE_CLASS for raw in items(template, "tolerations"))
+            if template and not written and any(t.key == COMPUTE_CLASS for t in pod.spec.tolerations):
+                return True
+    return False
 
 
 def _drop_unsupported(spec: Raw, on: Features) -> None:

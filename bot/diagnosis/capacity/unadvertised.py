@@ -1,0 +1,47 @@
+"""A resource that no node of the pool reports, explained by what provides it."""
+
+from bot.diagnosis.blockers import Blocked
+from bot.diagnosis.capacity import agents
+from bot.diagnosis.findings import kind_of
+from bot.inventory import names, node_templates
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.fields import Field
+
+# Those that no ordinary device plugin provides. Each has its step in the wording.
+_PROVIDERS = {
+    "huge_pages": r"^hugepages-",
+    "kubelet": r"^(cpu|memory|ephemeral-storage)$",
+    "trunk": r"^vpc\.amazonaws\.com/pod-eni$",
+    "windows_addresses": r"^vpc\.amazonaws\.com/PrivateIPv4Address$",
+    "gke_network": r"^networking\.gke\.io",
+    "gpu_partition": r"^nvidia\.com/(mig-|gpu\.shared)",
+    "virtualisation": r"^devices\.kubevirt\.io/",
+}
+
+
+def finding(blocked: Blocked, resource: str, facts: dict[str, object], field: Field | None) -> Finding:
+    snapshot, provider = blocked.snapshot, kind_of(_PROVIDERS, resource)
+    nodes = [info.node for info in snapshot.infos(blocked.nodes)]
+    vendor, _, device = resource.rpartition("/")
+    plugins = agents.named(snapshot, "^virt-handler" if provider == "virtualisation" else "device-?plugin")
+    plugins = [d for d in plugins if names.holds(d.name, vendor.partition(".")[0]) or device in d.name] or plugins
+    plugins = plugins if provider in ("", "gpu_partition", "virtualisation") else []
+    advertised = {name for info in snapshot.nodes.values() for name, amount in info.node.allocatable.items() if amount}
+    elsewhere = snapshot.index.of(name for name, info in snapshot.nodes.items() if info.node.allocatable.get(resource))
+    own = {node.name for node in nodes}
+    said = (e.message for e in snapshot.events if e.kind == "Node" and e.name in own and "vpc-resource" in e.source)
+    phrase = say(
+        "capacity.not_advertised",
+        provider=provider,
+        plugins=[f"{plugin.namespace}/{plugin.name}" for plugin in plugins],
+        faults=agents.faults(snapshot, plugins, nodes[0]),
+        plugins_known=snapshot.knows("DaemonSet"),
+        machines=node_templates.machine_types(nodes),
+        said=next(said, "") if vendor == "vpc.amazonaws.com" else "",
+        elsewhere=blocked.context.pools.title(elsewhere),
+        similar=names.meant(resource, advertised),
+        related=sorted(name for name in advertised - {resource} if name.startswith(vendor or "hugepages-")),
+        **facts,
+    )
+    return Finding(Cause.RESOURCE_NOT_ADVERTISED, phrase, field)
