@@ -82,8 +82,9 @@ def _requested(events: list[Event]) -> EmptyPool | None:
 def beside(context: Context, pod: Pod) -> EmptyPool | None:
     """For a pod that every present node turns away: a pool that would launch one which does not."""
     snapshot = context.snapshot
-    if (found := coming_nodes.for_pod(pod, snapshot)) and found[0].fits:
-        return _of(found[0])
+    for coming in coming_nodes.for_pod(pod, snapshot):
+        if coming.fits and coming.template.kind != "ComputeClass":  # whose next node is tainted like its present ones
+            return _of(coming)
     events = snapshot.events_of(pod)
     failing = (g for g in autoscaler_status.groups(snapshot) if not g.registered and g.scale_up == "Backoff")
     open_to_any = not any(is_pool_key(rule.key) for rule in coming_nodes.wanted(pod)[0])
