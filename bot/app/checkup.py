@@ -95,7 +95,8 @@ def without_releases(config: Config, catalogue: Catalogue, served: list[str]) ->
     deployed = [name for name, releases in catalogue.releases.items() if releases]
     checks = []
     for name in served if deployed else ():
-        if name in config.clusters and name not in deployed:
+        is_hub = any(name == repo.argocd_cluster for repo in _repos(config))
+        if name in config.clusters and name not in deployed and not is_hub:
             nearest = get_close_matches(name, deployed, cutoff=0)
             remedy = f"Name the cluster as the repo does; the nearest there are {', '.join(nearest)}."
             checks.append(Check(f"clusters.{name}", "fail", "the repo has no release for this cluster", remedy))

@@ -64,6 +64,11 @@ class Declared(Struct, frozen=True):
 
     values: Values
     files: tuple[str, ...]  # those that write it, the lowest layer first
+    base: str = ""  # the file that declares it, when others patch it
+
+    @property
+    def file(self) -> str:
+        return self.base or self.values.file
 
     @property
     def kind(self) -> str:

@@ -110,4 +110,4 @@ def finished(install: Install, found: Declared) -> Declared:
     changed = data is not found.values.data and data != found.values.data
     if not (aimed or changed):
         return found
-    return Declared(Values(found.values.file, data), unique(found.files, install.changed_by))
+    return Declared(Values(found.values.file, data), unique(found.files, install.changed_by), found.base)

@@ -273,16 +273,26 @@ def test_a_kustomization_reads_nothing_outside_the_repo(tmp_path, kustomization)
     assert release.rendering is None and release.not_rendered
 
 
-def test_a_remote_base_is_left_out_and_named_and_a_file_above_is_read(tmp_path):
+@pytest.mark.parametrize(
+    "patches",
+    [
+        "patches: [{path: theirs.yaml}]",
+        "patchesStrategicMerge: [theirs.yaml]",
+        "patches: [{path: both.yaml}]",
+        f"patches: [{{patch: {json.dumps(POD.replace('name: web', 'name: theirs'))}}}]",
+    ],
+    ids=["file", "merge", "two documents", "inline"],
+)
+def test_a_remote_base_is_left_out_and_named_and_a_file_above_is_read(tmp_path, patches):
     files = {
         "app.yaml": app("web", "prod", path="web"),
         "shared/web.yaml": POD,
         "web/theirs.yaml": POD.replace("name: web", "name: theirs"),
-        "web/kustomization.yaml": "resources: [../shared/web.yaml, 'file:///no/such/base']\n"
-        "patches: [{path: theirs.yaml}]",
+        "web/kustomization.yaml": "resources: [../shared/web.yaml, 'file:///no/such/base']\n" + patches,
+        "web/both.yaml": POD.replace("name: web", "name: theirs") + "---\n" + POD.replace("pool: a", "pool: b"),
     }
     found = checkout(tmp_path, files)
-    assert selector(found, "prod", "web") == {"pool": "a"}
+    assert selector(found, "prod", "web") == {"pool": "b" if "both" in patches else "a"}
     assert found.release("prod", "web").unread == ("the remote file or base file:///no/such/base",)
 
 
@@ -332,3 +342,68 @@ def test_a_commit_builds_again_only_what_it_touches(tmp_path, monkeypatch):
     commit(root, {"README.md": ""})
     assert "transcoder" in source.checkout().releases()["edge-ams"]
     assert [name for name in runs if name != "git"] == ["kustomize"]
+
+
+def test_a_helmfile_from_before_version_1_that_needs_files_of_the_deploy_host(tmp_path):
+    helmfile = """
+        environments:
+          east: {values: [{releases: [main]}]}
+          west: {values: [{releases: [main, canary]}]}
+        ---
+        bases: [BASE]
+        templates:
+          usual: &usual
+            chart: ./charts/app
+            wait: {{ eq .Environment.Name "east" }}
+            installedTemplate: '{{`{{ has .Release.Name .Values.releases }}`}}'
+            missingFileHandler: Warn
+            values: [/etc/defaults.yaml, '{{`{{ .Release.Name }}`}}-{{ .Environment.Name }}.yaml']
+        releases: [{name: main, <<: *usual}, {name: canary, <<: *usual}]
+        """
+    files = CHART | {
+        "canary-west.yaml": "nodeSelector: {pool: a}",
+        "host.yaml": 'helmBinary: {{ semverCompare "<1.31" .Values.version }}',
+    }
+    found = checkout(tmp_path, files | {"helmfile.yaml": helmfile.replace("BASE", "")})
+    assert found.releases() == {"east": ("main",), "west": ("canary", "main")}
+    assert selector(found, "west", "canary") == {"pool": "a"}
+    assert "/etc/defaults.yaml" in found.release("west", "canary").unread[0]
+    found = checkout(tmp_path, {"helmfile.yaml": helmfile.replace("BASE", "host.yaml")})
+    assert "its base host.yaml" in found.release("west", "canary").not_rendered
+
+
+def test_clusters_that_only_a_merged_list_names(tmp_path):
+    def owner(name, *listed):
+        rows = [{"name": cluster, "values.size": "large"} for cluster in listed]
+        both = [{"clusters": {"values": {"size": "small"}}}, {"list": {"elements": rows}}]
+        spec = {"destination": {"server": "{{server}}"}, "source": {"path": "web/{{name}}/{{values.size}}"}}
+        template = {"metadata": {"name": name + "-{{name}}"}, "spec": spec}
+        generators = [{"merge": {"mergeKeys": ["name"], "generators": both}}]
+        return json.dumps(
+            application(name, {"generators": generators, "template": template}) | {"kind": "ApplicationSet"}
+        )
+
+    files = {"web.yaml": owner("web", "east", "gone"), "db.yaml": owner("db"), "web/east/large/web.yaml": POD}
+    found = checkout(tmp_path, files)
+    assert found.releases() == {"east": ("web",)}
+    assert [(left.file, "list the clusters" in left.reason) for left in found.inventory.unfollowed] == [
+        ("db.yaml", True)
+    ]
+
+
+def test_a_chart_that_makes_applications_through_a_dependency(tmp_path):
+    files = CHART | chart("argocd/charts/argocd-apps", a=app("web", "prod", path="charts/app"))
+    found = checkout(tmp_path, files | chart("argocd", more="dependencies: [{name: argocd-apps, version: 1.0.0}]"))
+    assert found.releases() == {"prod": ("web",)}
+
+
+def test_an_application_is_declared_in_its_base_and_may_be_repeated_to_the_same_effect(tmp_path):
+    patch = json.dumps(application("web", {"project": "shop"}))
+    files = CHART | {
+        "argocd/kustomization.yaml": "resources: [web.yaml]\npatches: [{path: project.yaml}]",
+        "argocd/web.yaml": app("web", "prod", path="charts/app"),
+        "argocd/project.yaml": patch,
+        "by/hand/web.yaml": app("web", "prod", path="./charts/app"),
+    }
+    release = checkout(tmp_path, files).release("prod", "web")
+    assert (release.declared_in, release.not_rendered) == ("argocd/web.yaml", "")

@@ -150,3 +150,36 @@ def test_the_winning_line_among_equal_ones_in_random_overlays(tmp_path):
         subject = argo(tmp_path / str(number), files, path="3")
         assert subject.line("nodeSelector", "pool") == f"{winner}:9"
         assert subject.fix(("nodeSelector",), {"pool": "new"})[0] == [winner]
+
+
+@pytest.mark.parametrize(
+    ("defaults", "own", "template", "line"),
+    [
+        ("place: {group: old}", "a: 1", "nodeSelector: {pool: {{ .Values.place.group }}}", "app/values.yaml:1"),
+        ("", "a: 1\nplaces: [{group: old}]", "nodeSelector: {pool: {{ (first .Values.places).group }}}", "web.yaml:2"),
+        (
+            "",
+            "first: old\ngroup: old\nlast: old",
+            '{{- if has .Values.group (list "old" "new") }}\nnodeSelector: {pool: {{ .Values.group }}}\n{{- end }}',
+            "web.yaml:2",
+        ),
+    ],
+    ids=["a default", "in a list", "tested first"],
+)
+def test_a_key_of_another_name_is_set_in_the_releases_own_file(tmp_path, defaults, own, template, line):
+    files = chart("app", defaults, a=workload("web", template)) | {"web.yaml": own}
+    subject = argo(tmp_path, files, path="app", helm={"valueFiles": ["/web.yaml"]})
+    assert subject.line("nodeSelector", "pool") == line
+    assert subject.fix(("nodeSelector",), {"pool": "new"})[0] == ["web.yaml"]
+
+
+def test_a_chart_that_a_kustomization_inflates_as_a_generator(tmp_path):
+    generator = "apiVersion: builtin\nkind: HelmChartInflationGenerator\nmetadata: {name: app}\nname: app\n"
+    files = chart("web/charts/app", a=workload("web", placed(".Values"))) | {
+        "web/kustomization.yaml": "generators: [chart.yaml]",
+        "web/chart.yaml": f"{generator}valuesFile: values.yaml",
+        "web/values.yaml": "nodeSelector:\n  pool: old",
+    }
+    subject = argo(tmp_path, files, path="web")
+    assert subject.line("nodeSelector", "pool") == "web/values.yaml:2"
+    assert subject.fix(("nodeSelector",), {"pool": "new"})[0] == ["web/values.yaml"]

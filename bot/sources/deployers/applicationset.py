@@ -26,6 +26,8 @@ class ApplicationSet:
         self._view, self._owner, self._clusters = view, owner, clusters
         self._go = bool(owner.spec.get("goTemplate"))
         self._filler = Filler(view.tools.templates, self._go)
+        self._listed: list[str] = []  # clusters that a merge generator has further parameters for
+        self._lacks_clusters = False
         self.unfollowed: list[str] = []
 
     def applications(self, only: int | None = None) -> Iterator[tuple[int, Declared, str]]:
@@ -41,8 +43,19 @@ class ApplicationSet:
             rows = {n: row for n, row in rows.items() if only in (None, n)}
             filled = self._filler.many([shape, text(spec.get("templatePatch"))], list(rows.values()))
             for (n, row), (data, patch) in zip(rows.items(), filled, strict=True):
-                yield n, *self._application(row, data, patch)
+                application, problem = self._application(row, data, patch)
+                if row.get("metadata") != UNKNOWN or not self._has_no_folder(application):
+                    yield n, application, problem
         self.unfollowed += self._filler.faults
+        if self._lacks_clusters and not number:
+            self.unfollowed.append("its clusters generator reads Argo CD's Secrets: list the clusters in the config")
+
+    def _has_no_folder(self, application: Declared) -> bool:
+        """Then a cluster whose labels are not known is taken to be outside the generator's selector."""
+        source = mapping(application.spec, "source")
+        view, _ = self._view.repo_at(text(source.get("repoURL")), text(source.get("targetRevision")))
+        path = view.from_root(text(source.get("path"))) if view else None
+        return bool(view and path and UNKNOWN not in path and not view.is_folder(path))
 
     def _application(self, row: Raw, data: Raw, patch: str) -> tuple[Declared, str]:
         file, problem = self._owner.values.file, ""
@@ -55,7 +68,9 @@ class ApplicationSet:
                 problem = f"the templatePatch in {file} cannot be worked out from the repo"
         if not dig(data, "spec", "destination", "name") and dig(data, "spec", "destination", "server") == UNKNOWN:
             data = merge([data, {"spec": {"destination": {"name": row.get("name")}}}])
-        return Declared(Values(file, data), unique(self._owner.files, [*mapping(row, _FILES)])), problem
+        return Declared(
+            Values(file, data), unique(self._owner.files, [*mapping(row, _FILES)]), self._owner.base
+        ), problem
 
     def _generate(self, generator: Raw, depth: int = 0) -> Iterator[Raw]:
         for kind, body in generator.items():
@@ -81,7 +96,10 @@ class ApplicationSet:
             yield from self._matrix(children[0], children[1], depth)
         elif kind == "merge" and children:
             keys = strings(body.get("mergeKeys"))
-            base, *others = (list(self._generate(child, depth + 1)) for child in children)
+            others = [list(self._generate(child, depth + 1)) for child in children[1:]]
+            named = [key for key in keys if key in ("name", "nameNormalized")]
+            self._listed = [text(row[key]) for rows in others for row in rows for key in named if key in row]
+            base, self._listed = list(self._generate(children[0], depth + 1)), []
             indexes = [{repr([_flat(row).get(key) for key in keys]): row for row in rows} for rows in others]
             for row in base:
                 identity = repr([_flat(row).get(key) for key in keys])
@@ -102,9 +120,8 @@ class ApplicationSet:
 
     def _cluster_parameters(self, selector: Raw) -> Iterator[Raw]:
         secrets = cluster_secrets(self._view)
-        if not secrets and not self._clusters:
-            self.unfollowed.append("its clusters generator reads Argo CD's Secrets: list the clusters in the config")
-        for name, secret in (dict.fromkeys(self._clusters, Raw()) | secrets).items():
+        self._lacks_clusters = not self._clusters
+        for name, secret in (dict.fromkeys(self._clusters or self._listed, Raw()) | secrets).items():
             if not secret or _selects(selector, mapping(secret, "metadata", "labels")):
                 server = dig(secret, "stringData", "server") or UNKNOWN
                 metadata = secret.get("metadata", UNKNOWN)

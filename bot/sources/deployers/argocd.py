@@ -69,7 +69,7 @@ class _Source:
             namespace=text(destination.get("namespace")),
             cluster=_cluster(view, destination),
             manifest=application.values.data,
-            file=application.values.file,
+            file=application.file,
             where=view.where,
         )
         try:

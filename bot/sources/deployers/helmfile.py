@@ -6,7 +6,7 @@ Helmfile itself is never run, since it runs a repo's hooks even to render.
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bot import redact
@@ -22,6 +22,7 @@ from bot.sources.yaml.values import merge, read_values
 
 MAX_DEPTH = 6
 _BLOCK = r"^{}:.*\n(?:(?:[ #-].*|\{{\{{.*|\r?)\n)*"
+_ESCAPED = re.compile(r'\{\{-? *(?:`[^`]*`|"(?:[^"\\]|\\.)*") *-?\}\}')
 _READ_FILE = re.compile(r'\breadFile +"([^"\\]+)"')
 
 
@@ -35,7 +36,7 @@ def evaluate(view: View, file: str, source: str, dot: Raw) -> str:
         return f"(print {json.dumps(syntax.decode(path, view.read(path)), ensure_ascii=False)})"
 
     try:
-        return view.tools.templates.one(_READ_FILE.sub(content, source), dot).replace("<no value>", UNKNOWN)
+        return view.tools.templates.one(_READ_FILE.sub(content, source), dot)
     except InputError as error:
         raise InputError(error.cause, error.file or file) from None
 
@@ -48,18 +49,32 @@ def values_of(view: View, file: str, dot: Raw | None) -> Values:
     )
 
 
-def environments(view: View, file: str, depth: int = 0) -> list[str]:
-    """The names that the file or its bases declare. They are found without evaluating it, which needs one of them."""
-    source = syntax.decode(file, view.read(file)) + "\n"
+def with_bases(view: View, file: str) -> dict[str, str]:
+    """The text of the file and of the bases that it names. Evaluating it would need one of their environments."""
+    sources, left = {}, [file]
+    for own in left:
+        sources[own] = syntax.decode(own, view.read(own)) + "\n"
+        for block in re.findall(_BLOCK.format("bases"), sources[own], re.M):
+            paths = (
+                inside(posixpath.dirname(own), name) for name in re.findall(r"[\w./-]+\.(?:ya?ml|gotmpl)\b", block)
+            )
+            left += [path for path in paths if path and path not in left and view.exists(path)]
+    return sources
+
+
+def environments(sources: Iterable[str]) -> list[str]:
     names: list[str] = []
-    for block in re.findall(_BLOCK.format("environments"), source, re.M):
+    for block in (block for source in sources for block in re.findall(_BLOCK.format("environments"), source, re.M)):
         keys = re.findall(r"""^( +)["']?([\w.-]+)["']?:""", block, re.M)
         names += [name for indent, name in keys if indent == keys[0][0]]
-    for block in re.findall(_BLOCK.format("bases"), source, re.M) if depth < MAX_DEPTH else ():
-        for name in re.findall(r"[\w./-]+\.(?:ya?ml|gotmpl)\b", block):
-            if (path := inside(posixpath.dirname(file), name)) and view.exists(path):
-                names += environments(view, path, depth + 1)
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(names)) or ["default"]
+
+
+def _is_template(file: str, source: str) -> bool:
+    """Before version 1 every helmfile was a template, and escaped its releases' templates. A plain one does not."""
+    return file.endswith(".gotmpl") or (
+        "{{" in source and not re.search(r"\{\{[^}]*\.Release\b", _ESCAPED.sub("", source))
+    )
 
 
 class Helmfile:
@@ -71,6 +86,7 @@ class Helmfile:
         self._unread: list[str] = []
         self._value_files: list[str] = []
         self.files: list[str] = []  # the helmfiles that were read
+        self.faults: list[str] = []  # after which releases are found, but not rendered
 
     def installs(self) -> Iterator[Install]:
         self._load(self._file, self._depth)
@@ -87,6 +103,7 @@ class Helmfile:
                     install.inputs += (frozenset([*self.files, *self._value_files]),)
                     yield install
                 self.files += inner.files
+                self.faults += inner.faults
 
     @property
     def _dot(self) -> Raw:
@@ -98,8 +115,7 @@ class Helmfile:
         """Each part is a template that sees the environment of the parts before it, and its own."""
         self.files.append(file)
         source = syntax.decode(file, self._view.read(file)) + "\n"
-        # Before version 1 every helmfile was a template. Since then, a plain one may hold a release's templates.
-        templated = file.endswith(".gotmpl") or ("{{" in source and not re.search(r"\{\{[^`}]*\.Release\b", source))
+        templated = _is_template(file, source)
         for document in syntax.split(file, source):
             if templated and "{{" in document.text and "\nreleases:" in f"\n{document.text}":
                 blocks = (
@@ -120,7 +136,10 @@ class Helmfile:
         for base in strings(data.pop("bases", None)) if depth < MAX_DEPTH else ():
             for path in self._paths(base):
                 if path not in self.files:
-                    self._load(path, depth + 1)
+                    try:
+                        self._load(path, depth + 1)
+                    except InputError as error:  # it may need values from the deploy host
+                        self.faults.append(f"its base {error}")
         lists = {k: items(self._state, k) + items(data, k) for k in ("releases", "repositories")}
         self._state = merge([self._state, data]) | lists
         if data.keys() & {"values", "environments"}:
@@ -165,7 +184,7 @@ class Helmfile:
         dot = self._dot | {
             "Release": about | {"Labels": mapping(release, "labels"), "KubeContext": self._context(release)}
         }
-        problem = ""
+        problem = next(iter(self.faults), "")
         try:
             release = self._filled(release, dot)
         except InputError as error:
@@ -231,7 +250,9 @@ class Helmfile:
             plain = tuple(file for file in self._view.under(path) if self._view.facts(file).kinds)
             install.folder = Folder(path, self._view.where, None if kustomization_in(self._view, path) else plain)
         else:
-            install.problem = f"the chart of {install.title}, {redact.text(chart)}, is not in the repo"
+            install.problem = (
+                install.problem or f"the chart of {install.title}, {redact.text(chart)}, is not in the repo"
+            )
 
     def _layers(self, install: Install, release: Raw, dot: Raw) -> None:
         strict = text(release.get("missingFileHandler") or self._state.get("missingFileHandler")) in ("", "Error")
@@ -243,7 +264,7 @@ class Helmfile:
             install.layers += [
                 ValuesFile(p, self._view.where, context=dot if p.endswith(".gotmpl") else None) for p in paths
             ]
-            if not paths and strict:
+            if not paths and (strict or text(entry).startswith("/")):
                 install.unread.append(f"the values file {redact.text(text(entry))}, which is not in the repo")
         for key in ("set", "setString"):
             for entry in items(release, key):

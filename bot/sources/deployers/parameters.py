@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from bot.errors import InputError
-from bot.model.raw import Raw, dig, dotted, walk
-from bot.sources.helm.gotemplate import NO_VALUE, GoTemplates
+from bot.model.raw import Raw, dotted, walk
+from bot.sources.helm.gotemplate import GoTemplates, needs_helm
 from bot.sources.install import UNKNOWN, text
 
 MAX_RETRIES = 16  # when a template fails for some rows, and those are sought
 _ACTION = re.compile(r"\{\{ *([^{}]{0,500}?) *\}\}")
-_FIELD = re.compile(r"\{\{ *((?:\.\w+)+) *\}\}")
 
 
 def normalize(name: str) -> str:
@@ -36,35 +35,28 @@ class Filler:
         if not self._go:
             flats = ({dotted(path): value for path, value in walk(row)} for row in rows)
             return [_mapped(shape, {t: _named(t, flat) for t in templates}.__getitem__) for flat in flats]
-        # Most templates only name a field, and need no program.
-        hard = [template for template in templates if "{{" in _FIELD.sub("", template)]
         filled = []
-        for row, outputs in zip(rows, self._evaluated(hard, rows), strict=True):
-            known = dict(zip(hard, outputs, strict=True))
-            for template in templates:
-                if row.get("metadata") == UNKNOWN and ".metadata" in template:
-                    known[template] = UNKNOWN
-                elif template not in known:
-                    known[template] = _fields(template, row)
+        for row, outputs in zip(rows, self._evaluated(templates, rows), strict=True):
+            known = dict(zip(templates, outputs, strict=True))
+            known |= {t: UNKNOWN for t in templates if row.get("metadata") == UNKNOWN and ".metadata" in t}
             filled.append(_mapped(shape, known.__getitem__))
         return filled
 
     def _evaluated(self, templates: list[str], rows: Sequence[Raw]) -> list[list[str]]:
-        if not templates or not rows:
-            return [[] for _ in rows]
         dots = [
             row | {"metadata": {"labels": {}, "annotations": {}}} if row.get("metadata") == UNKNOWN else row
             for row in rows
         ]
         try:
-            return [[cell.replace(NO_VALUE, UNKNOWN) for cell in row] for row in self._templates.table(templates, dots)]
+            return self._templates.table(templates, dots)
         except InputError as error:
             self._retries += 1
             if len(rows) > 1 and self._retries < MAX_RETRIES and " fails at " in error.cause:
                 half = len(rows) // 2
                 return self._evaluated(templates, rows[:half]) + self._evaluated(templates, rows[half:])
             self.faults += [] if error.cause in self.faults else [error.cause]
-            return [[UNKNOWN] * len(templates) for _ in rows]
+            easy = [UNKNOWN if needs_helm(template) else template for template in templates]
+            return self._templates.table(easy, dots)
 
 
 def _mapped(value: Any, fill: Callable[[str], Any]) -> Any:
@@ -82,11 +74,3 @@ def _named(template: str, flat: Raw) -> str:
         return UNKNOWN if re.fullmatch(r"\w[\w./\[\]-]*", found[1]) else found[0]  # the rest may be for Helm's tpl
 
     return _ACTION.sub(action, template)
-
-
-def _fields(template: str, row: Raw) -> str:
-    def action(found: re.Match[str]) -> str:
-        value = dig(row, *found[1].split(".")[1:])
-        return UNKNOWN if value is None or isinstance(value, dict | list) else text(value)
-
-    return _FIELD.sub(action, template)

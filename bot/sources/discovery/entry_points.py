@@ -9,7 +9,7 @@ from msgspec import Struct
 from bot.model.raw import items
 from bot.model.release import Values
 from bot.sources.deployers import flux
-from bot.sources.discovery import clusters
+from bot.sources.discovery import charts, clusters
 from bot.sources.git.tree import inside
 from bot.sources.install import ChartRef, Declared, Folder, Install, Step, ValuesFile, strings, text
 from bot.sources.kustomize import closure
@@ -113,8 +113,9 @@ class _Finder:
         found += [self._flux(Rank.STRAY_FLUX, folder, paths) for folder, paths in flux_folders.items()]
         for path in (path for path, facts in self._facts.items() if HELMFILE in facts.kinds):
             found.append(EntryPoint(Rank.DEPLOYER, self._start("helmfile", path, clusters.in_path(path), None), path))
+        self._view.many_values(posixpath.join(folder, "Chart.yaml") for folder in self._charts)  # in one run of git
         for folder in sorted(self._charts):
-            if self._view.kinds_below(posixpath.join(folder, "templates")) & DEPLOYERS:
+            if charts.about(self._view, folder)[0]:
                 found += self._chart_starts(folder)
         # A bootstrap file tends to stand alone and near the root, and leads to the others.
         crowd: dict[str, int] = {}
@@ -193,7 +194,7 @@ class _Finder:
         )
 
     def workloads(self) -> Iterator[Install]:
-        with_pods = [path for path, facts in self._facts.items() if facts.pods]
+        with_pods = [p for p, facts in self._facts.items() if facts.pods and posixpath.dirname(p) not in self._charts]
         inflating = [posixpath.dirname(path) for path in with_pods if posixpath.basename(path) in KUSTOMIZATIONS]
         tops, loose = self._outermost(path for path in with_pods if posixpath.basename(path) not in KUSTOMIZATIONS)
         folders: dict[str, tuple[str, ...] | None] = dict.fromkeys(

@@ -157,7 +157,15 @@ def _once(found: list[Reached]) -> list[Reached]:
     for reached in found:
         key = reached.cluster, _identity(reached), UNKNOWN in reached.install.name and reached.route
         known, install = first.setdefault(key, reached), reached.install
-        if known is not reached and known.install.manifest.get("spec") != install.manifest.get("spec"):
+        if known is not reached and _differ(known.install, install):
             problem = f"both {known.install.title} and {install.title} declare it, in different ways"
             first[key] = replace(known, install=replace(known.install, problem=problem))
     return list(first.values())
+
+
+def _differ(one: Install, other: Install) -> bool:
+    """Two addresses of one repo, or two sync policies, render the same."""
+    effects = [
+        (own.chart, own.layers, own.folder, own.helm_name, own.post_patches, own.problem) for own in (one, other)
+    ]
+    return one.manifest.get("spec") != other.manifest.get("spec") and effects[0] != effects[1]

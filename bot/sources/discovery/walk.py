@@ -8,17 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.errors import InputError
-from bot.model.raw import items
 from bot.sources import render
 from bot.sources.deployers import argocd, flux, helmfile
 from bot.sources.deployers.applicationset import ApplicationSet
+from bot.sources.discovery import charts
 from bot.sources.install import UNKNOWN, Declared, Install, Step, ValuesFile, text, unique
 from bot.sources.kustomize import build, closure
 from bot.sources.view import View
 from bot.sources.yaml.scan import DEPLOYERS, REFERRED
 
 Route = tuple[Step, ...]  # from an entry point, whose own step is the first
-_DEPLOYING_CHARTS = {"argocd-apps"}
 _PASSING = ("took longer", "is busy", "cannot pull", "is not installed", "could not be started", "temporary folder")
 
 
@@ -67,12 +66,17 @@ def _children(view: View, parent: Install, route: Route, clusters: Sequence[str]
 
 
 def _from_helmfile(view: View, parent: Install, found: Children) -> None:
-    for environment in helmfile.environments(view, parent.file) or ["default"]:
-        state = helmfile.Helmfile(view, parent.file, environment)
+    sources = helmfile.with_bases(view, parent.file)
+    found.used += sources
+    for environment in helmfile.environments(sources.values()):
+        state, installs = helmfile.Helmfile(view, parent.file, environment), list[Install]()
         try:
-            found.installs += [completed(view, install) for install in state.installs()]
+            installs = [completed(view, install) for install in state.installs()]
         except InputError as error:
-            found.unfollowed.append(Unfollowed(parent.file, f"in the environment {environment}: {error}"))
+            state.faults.insert(0, str(error))
+        if state.faults and not installs:
+            found.unfollowed.append(Unfollowed(parent.file, f"in the environment {environment}: {state.faults[0]}"))
+        found.installs += installs
         found.used += state.files
 
 
@@ -147,7 +151,7 @@ def _made_by(
         reasons = generator.unfollowed
         if not reasons and any(UNKNOWN in install.name for install in found.installs):
             reasons = ["the names of its Applications use a value that the repo does not hold"]
-        found.unfollowed += [Unfollowed(own.values.file, f"ApplicationSet {own.name}: {why}") for why in reasons]
+        found.unfollowed += [Unfollowed(own.file, f"ApplicationSet {own.name}: {why}") for why in reasons]
     found.installs = [completed(view, replace(made, inputs=(*made.inputs, *inherited))) for made in found.installs]
     return found
 
@@ -175,27 +179,12 @@ def completed(view: View, install: Install) -> Install:
             files = [file for file, own in zip(files, facts, strict=True) if own.pods or not own.kinds & DEPLOYERS]
     elif chart and chart.path is not None:
         here = view.at(chart.where)
-        install.deploys, folders = here.remember(("chart", chart.path), partial(_about_chart, path=chart.path))
+        install.deploys, folders = charts.about(here, chart.path)
         install.inputs = (*install.inputs, folders)
         files = [*filter(here.exists, [posixpath.join(chart.path, "values.yaml")]), *files]
     elif chart:
-        install.deploys = chart.name in _DEPLOYING_CHARTS
+        install.deploys = chart.name in charts.DEPLOYING
     elif install.step.kind == "Kustomization":
         install.listed = False  # nothing says that it holds a workload
     install.files = unique(list(files), install.changed_by)
     return install
-
-
-def _about_chart(view: View, path: str) -> tuple[bool, frozenset[str]]:
-    metadata = view.many_values([posixpath.join(path, "Chart.yaml")]).popitem()[1]
-    dependencies = [] if isinstance(metadata, InputError) else items(metadata.data, "dependencies")
-    local = any(text(found.get("repository")).startswith("file://") for found in dependencies)
-    folders = view.tools.charts.folders(view.tree, path) if local else [path]
-    kinds = {
-        kind
-        for own in folders
-        for part in ("templates", "charts")
-        for kind in view.kinds_below(posixpath.join(own, part))
-    }
-    deploys = bool(kinds & DEPLOYERS) or any(text(found.get("name")) in _DEPLOYING_CHARTS for found in dependencies)
-    return deploys, frozenset(f"{own}/" for own in folders)

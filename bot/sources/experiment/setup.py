@@ -11,7 +11,7 @@ from bot.sources.discovery.inventory import Found
 from bot.sources.experiment import reach
 from bot.sources.experiment.homes import Home
 from bot.sources.experiment.solver import Proposal, Solver, Surroundings
-from bot.sources.experiment.tracer import Tracer
+from bot.sources.experiment.tracer import Tracer, texts_of
 from bot.sources.view import File, View
 
 _SCHEDULING = re.compile(r"(?i)(nodeselector|tolerations|affinity|topologyspreadconstraints|resources|class(name)?)$")
@@ -24,7 +24,9 @@ def solver_for(
     declared: Callable[[dict[File, str], KeyPath], list[Home]],
     new_patch: Callable[[KeyPath, Any, Any], Proposal],
 ) -> Solver:
-    tracer = Tracer(checkout.view, produce, _scheduling)
+    output = produce(view := checkout.view())
+    texts = texts_of(view, view.files_read())
+    tracer = Tracer(texts, output, lambda edits: produce(checkout.view(edits)), _scheduling(output))
     surroundings = Surroundings(
         found.install.files,
         partial(declared, tracer.texts),

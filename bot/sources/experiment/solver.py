@@ -42,7 +42,7 @@ class Solver:
 
     def locate(self, path: KeyPath, nearest: bool = False) -> tuple[File, int] | None:
         value = dig(self.output, *path)
-        if spots := self._tracer.spots(_scalars(path, value)):
+        if spots := self._tracer.spots(scalars(path, value)):
             inner, spot = max(spots.items(), key=lambda pair: self._strength(pair[1].file))
             found = (
                 home for home in homes.around(self._tracer.texts[spot.file], spot, inner) if home.stands_for == path
@@ -111,8 +111,8 @@ class Solver:
         expected = self.output
         for path, value in wanted.items():
             expected = with_value(expected, path, value)
-        meant = {(text(old), text(new)) for _, old, new in _differences(self.output, expected, ())}
-        for path, old, new in _differences(expected, output, ()):
+        meant = {(text(old), text(new)) for _, old, new in differences(self.output, expected, ())}
+        for path, old, new in differences(expected, output, ()):
             derived = "annotations" in path or "labels" in path  # such as a checksum, or a label made from the value
             alike = any(was and text(old).replace(was, now) == text(new) for was, now in meant)
             if not derived and not (alike and any(path[0] == own[0] for own in wanted)):
@@ -121,7 +121,7 @@ class Solver:
 
     def _proposals(self, path: KeyPath, new: Any) -> Iterator[Proposal]:
         old = dig(self.output, *path)
-        changed = {own: value for own, _, value in _differences(old, new, path)}
+        changed = {own: value for own, _, value in differences(old, new, path)}
         spots = self._tracer.spots(changed)
         if len(spots) == len(changed) and all(text(value) for value in changed.values()):
             yield self._in_own_home(path, old, new, spots) or self._in_place(spots, changed, as_text=False)
@@ -148,16 +148,14 @@ class Solver:
     def _in_place(self, spots: dict[KeyPath, Spot], changed: dict[KeyPath, Any], as_text: bool) -> Proposal:
         edits = []
         for path, spot in spots.items():
-            before, _, after = text(dig(self.output, *path)).partition(spot.text)
-            value = text(changed[path])
-            if not (value.startswith(before) and value.endswith(after)):
+            old = dig(self.output, *path)
+            if (value := replacement(spot, old, changed[path])) is None:
                 return []
-            value = value[len(before) : len(value) - len(after)]
             content = self._tracer.texts[spot.file]
             nodes = homes.ancestry(content, spot)
             node = nodes[-1].node if nodes else None
             if node and node.kind == "scalar" and node.text.count(spot.text) == 1 and not as_text:
-                is_whole = node.text == spot.text and not (before or after or node.style)
+                is_whole = node.text == spot.text == text(old) and not node.style
                 typed = changed[path] if is_whole else node.text.replace(spot.text, value)
                 edits.append(_edit(spot.file, nodes[-1].path, typed, document=nodes[-1].document))
             else:
@@ -180,18 +178,18 @@ class Solver:
                     yield home
 
     def _home_groups(self, path: KeyPath) -> Iterator[list[Home]]:
-        yield self._traced_homes(path, _scalars(path, dig(self.output, *path)))
+        yield self._traced_homes(path, scalars(path, dig(self.output, *path)))
         yield self._around.declared(path)
         for end in range(len(path) - 1, -1, -1):
-            if beside := _scalars(path[:end], dig(self.output, *path[:end])):
+            if beside := scalars(path[:end], dig(self.output, *path[:end])):
                 beside.sort(key=lambda own: (not self._tracer.is_usual(own), own[-1] == "name", len(own)))
                 usual = list(filter(self._tracer.is_usual, beside))
                 yield self._traced_homes(path, usual)
                 yield self._traced_homes(path, beside[:MAX_NEIGHBOURS] if end >= len(path) - 2 or not usual else [])
 
-    def _traced_homes(self, path: KeyPath, scalars: list[KeyPath]) -> list[Home]:
+    def _traced_homes(self, path: KeyPath, leaves: list[KeyPath]) -> list[Home]:
         found = []
-        for inner, spot in self._tracer.spots(scalars).items():
+        for inner, spot in self._tracer.spots(leaves).items():
             around = homes.around(self._tracer.texts[spot.file], spot, inner)
             above = [home for home in around if path[: len(home.stands_for)] == home.stands_for]
             found += [home for home in above[-1:] if home.place.node.kind != "scalar" or home.place.node.style == "|"]
@@ -235,6 +233,13 @@ def carried(own: Any, old: Any, new: Any, nulls: bool) -> Any:
     return new
 
 
+def replacement(spot: Spot, old: Any, new: Any) -> str | None:
+    """What to write at a spot that holds `old` or a part of it, so that the whole comes out as `new`."""
+    before, _, after = text(old).partition(spot.text)
+    value = text(new)
+    return value[len(before) : len(value) - len(after)] if value.startswith(before) and value.endswith(after) else None
+
+
 def _edit(file: File, path: KeyPath, value: Any, **place: Any) -> FileEdit:
     return FileEdit(file[1], path, value, repo=file[0].repo, revision=file[0].revision, **place)
 
@@ -253,23 +258,23 @@ def _taken(edit: FileEdit, others: Proposal) -> bool:
     return any(other != edit and replace(other, value=edit.value) == edit for other in others)
 
 
-def _scalars(path: KeyPath, value: Any) -> list[KeyPath]:
+def scalars(path: KeyPath, value: Any) -> list[KeyPath]:
     return [own for own, item in [(path, value), *walk(value, path)] if text(item) and not isinstance(item, bool)]
 
 
-def _differences(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any, Any]]:
+def differences(old: Any, new: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _differences(old.get(key), new.get(key), (*path, key))
+            yield from differences(old.get(key), new.get(key), (*path, key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(*pair, (*path, index))
+            yield from differences(*pair, (*path, index))
     elif isinstance(new, dict) and new and not old:
-        yield from _differences({}, new, path)
+        yield from differences({}, new, path)
     elif (text(old) or old or None) != (text(new) or new or None):
         yield path, old, new
 
 
 def _same(a: Any, b: Any) -> bool:
     """A number is the same as its text, and an empty field the same as none."""
-    return not any(_differences(a, b, ()))
+    return not any(differences(a, b, ()))

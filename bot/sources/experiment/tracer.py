@@ -33,21 +33,12 @@ class Spot(NamedTuple):
 
 class Tracer:
     def __init__(
-        self,
-        view_of: Callable[[Edits], View],
-        produce: Callable[[View], Raw],
-        usual: Callable[[Raw], Iterable[KeyPath]],
-    ):
-        """`usual` gives the paths that are likely to be asked for, which share the first experiment."""
-        self._view_of, self._produce = view_of, produce
-        view = view_of({})
-        self.output = produce(view)
-        self.texts = texts_of(view, view.files_read())
-        self._usual = dict.fromkeys(usual(self.output))
+        self, texts: dict[File, str], output: Raw, output_with: Callable[[Edits], Raw], usual: Iterable[KeyPath] = ()
+    ) -> None:
+        """The `usual` paths are likely to be asked for, and share the first experiment."""
+        self.texts, self.output, self.output_with = texts, output, output_with
+        self._usual = dict.fromkeys(usual)
         self._spots: dict[KeyPath, Spot | None] = {}
-
-    def output_with(self, edits: Edits) -> Raw:
-        return self._produce(self._view_of(edits))
 
     def is_usual(self, path: KeyPath) -> bool:
         return path in self._usual
@@ -57,11 +48,11 @@ class Tracer:
         wanted = [path for path in paths if _traceable(dig(self.output, *path))]
         if new := [path for path in wanted if path not in self._spots]:
             batch = [*new, *(() if self._spots else self._usual)]
-            self._trace([path for path in batch if _traceable(dig(self.output, *path))], wide=False)
-            self._trace([path for path in new if self._spots[path] is None], wide=True)
+            self._trace([path for path in batch if _traceable(dig(self.output, *path))], new, wide=False)
+            self._trace([path for path in new if self._spots[path] is None], new, wide=True)
         return {path: spot for path in wanted if (spot := self._spots[path])}
 
-    def _trace(self, paths: list[KeyPath], wide: bool) -> None:
+    def _trace(self, paths: list[KeyPath], asked: list[KeyPath], wide: bool) -> None:
         """A `wide` search takes the parts of a value too, as a template may join them, and a number under any key."""
         keys: dict[str, set[str]] = {}
         for path in paths:
@@ -71,18 +62,28 @@ class Tracer:
                 keys.setdefault(word, set()).add(str(path[-1]))
         candidates = list(self._occurrences(keys, wide))[:MAX_MARKERS] if keys else []
         batches, renders = [candidates] * bool(candidates), 0
+        conditions: dict[KeyPath, Spot] = {}
         while batches and (renders := renders + 1) <= MAX_RENDERS:
             batch = batches.pop()
+            halves = [batch[len(batch) // 2 :], batch[: len(batch) // 2]] if len(batch) > 1 else []
             try:
                 output = self.output_with(marked(self.texts, batch))
             except InputError:
-                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]] if len(batch) > 1 else []
+                batches += halves
                 continue
             for path in paths:
                 before = text(dig(self.output, *path))
                 numbers = [int(n) for n in _MARKER.findall(text(dig(output, *path))) if f"87{n}" not in before]
                 landed = [batch[n] for n in numbers if n < len(batch) and batch[n].text in before]
                 self._spots[path] = self._spots[path] or max(landed, key=lambda spot: len(spot.text), default=None)
+            # A template may test a value before it prints it, so that a marker makes the field go away.
+            left = (path for path in asked if path in paths and not self._spots[path])
+            if moved := [path for path in left if dig(output, *path) != dig(self.output, *path)]:
+                batches += halves
+                conditions |= {path: batch[0] for path in moved if not halves and path not in conditions}
+        for path, spot in conditions.items():
+            if spot.text == text(dig(self.output, *path)):
+                self._spots[path] = self._spots[path] or spot
 
     def _occurrences(self, keys: dict[str, set[str]], wide: bool) -> Iterator[Spot]:
         words = "|".join(map(re.escape, sorted(keys, key=len, reverse=True)))

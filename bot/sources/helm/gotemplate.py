@@ -12,18 +12,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.errors import InputError
-from bot.model.raw import Raw
+from bot.model.raw import Raw, dig
 from bot.sources.cache import Cache
 from bot.sources.helm.charts import Chart
 from bot.sources.helm.program import Helm, Target
-from bot.sources.install import UNKNOWN
+from bot.sources.install import UNKNOWN, text
 
 ROWS_AT_ONCE = 1000  # helm refuses a large template
-NO_VALUE = "<no value>"
+_FIELD = re.compile(r"\{\{ *((?:\.\w+)+) *\}\}")
 _ACTION = re.compile(r"\{\{.*?\}\}", re.S)
 _STRING = r'"(?:[^"\\]|\\.)*"|`[^`]*`'
 _CALL = re.compile(rf"{_STRING}|(?<![\w.$])(normalize|slugify|requiredEnv|env)(?![\w.])")
-_GET = re.compile(rf'(?<![\w.$])(?:get|getOrNil) +"([\w.-]+)"((?: +(?:{_STRING}|\([^()]*\)|[\w.$]+|-\d+)){{0,2}})')
+_GET = re.compile(rf'(?<![\w.$])(?:get|getOrNil) +"([\w./-]+)"((?: +(?:{_STRING}|\([^()]*\)|[\w.$]+|-\d+)){{0,2}})')
 _FUNCTIONS = {
     "normalize": '{{ regexReplaceAll "[^a-z0-9.-]" (lower .) "-" | trunc 253 | trimAll "-." }}',
     "slugify": '{{ regexReplaceAll "[^a-z0-9]+" (lower .) "-" | trunc 50 | trimAll "-" }}',
@@ -38,12 +38,18 @@ class GoTemplates:
         self._results: Cache[list[list[str]]] = Cache(4096)
 
     def one(self, template: str, dot: Raw) -> str:
-        return self.table([template], [dot])[0][0] if "{{" in template else template
+        return self.table([template], [dot])[0][0]
 
     def table(self, templates: Sequence[str], dots: Sequence[Raw]) -> list[list[str]]:
-        """For each dot, the output of each template. Raises InputError when any of them fails."""
+        """For each dot, the output of each template, with UNKNOWN for a missing value. Raises InputError."""
+        hard = list(filter(needs_helm, templates))
         chunks = (dots[start : start + ROWS_AT_ONCE] for start in range(0, len(dots), ROWS_AT_ONCE))
-        return [row for chunk in chunks for row in self._chunk(templates, chunk)]
+        rows = [row for chunk in chunks for row in self._chunk(hard, chunk)] if hard else [[] for _ in dots]
+        outputs = (dict(zip(hard, row, strict=True)) for row in rows)
+        return [
+            [known[t].replace("<no value>", UNKNOWN) if t in known else _with_fields(t, dot) for t in templates]
+            for known, dot in zip(outputs, dots, strict=True)
+        ]
 
     def _chunk(self, templates: Sequence[str], dots: Sequence[Raw]) -> list[list[str]]:
         calls = "".join(f'{{{{ include "t/templates/_{n}" $dot | b64enc }}}},' for n in range(len(templates)))
@@ -64,6 +70,19 @@ class GoTemplates:
             return [found[start : start + len(templates)] for start in range(0, len(found), len(templates))]
 
         return self._results.get(hashlib.sha256(json.dumps(files).encode()).digest(), run)
+
+
+def needs_helm(template: str) -> bool:
+    """Most templates only name fields."""
+    return "{{" in _FIELD.sub("", template)
+
+
+def _with_fields(template: str, dot: Raw) -> str:
+    def action(found: re.Match[str]) -> str:
+        value = dig(dot, *found[1].split(".")[1:])
+        return UNKNOWN if value is None or isinstance(value, dict | list) else text(value)
+
+    return _FIELD.sub(action, template)
 
 
 def _rewritten(action: re.Match[str]) -> str:

@@ -147,7 +147,7 @@ class _Authors:
         patches = [index for name in names for index in self._named.get((kind, name), ())]
         patches += [index for index in self._aimed if _aims_at(self._found.patches[index].target or {}, kind, names)]
         files = unique([file for file in first if file], [self._found.patches[index].file for index in sorted(patches)])
-        return Declared(Values(files[-1] if files else self._top, data), files)
+        return Declared(Values(files[-1] if files else self._top, data), files, next(iter(files), ""))
 
     def _names(self, name: str) -> list[str]:
         """With those that it may have had before an overlay renamed it."""

@@ -4,6 +4,7 @@ In the copy, each file stands below the kustomization that reads it, so kustomiz
 Whatever is remote or would run a program is left out, and named.
 """
 
+import json
 import posixpath
 import re
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from bot.sources.yaml.values import read_values
 ABOVE = ".above/"  # holds the files that a kustomization takes from outside its folder, under their paths in the repo
 MAX_DEPTH = 30
 _REMOTE = re.compile(r"://|^git@|^git::|^(?:github\.com|gitlab\.com|bitbucket\.org)[/:]|\?ref=")
+_INFLATOR = "HelmChartInflationGenerator"  # an entry of `helmCharts`, written as a plugin
 _PLUGIN_PATHS = {"path", "paths", "files", "envs", "env", "targetFilePath"}
 
 
@@ -116,6 +118,9 @@ class _Rewrite:
         self._rewrite_list("patchesStrategicMerge", self._merge_patch)
         for field in ("patches", "patchesJson6902", "replacements"):
             data[field] = [kept for entry in items(data, field) if (kept := self._patch(field, entry))]
+        if self._found.unread:
+            merges = [{"patch" if "\n" in entry else "path": entry} for entry in data.pop("patchesStrategicMerge")]
+            data["patches"] = [aimed for entry in (*merges, *data["patches"]) for aimed in self._with_targets(entry)]
         if path := text(dig(data.pop("openapi", None), "path")):
             data["openapi"] = {"path": self._copy(path)}
         for field in [field for field, value in data.items() if value == [] and field != "resources"]:
@@ -187,11 +192,22 @@ class _Rewrite:
         if not target and not path:
             named = (re.search(rf"\b{key}: *[\"']?([\w.-]+)", text(entry.get("patch"))) for key in ("kind", "name"))
             target = {key: found[1] for key, found in zip(("kind", "name"), named, strict=True) if found}
-        elif not target and self._found.unread and len(objects := self._view.manifests([file])) == 1:
-            # Its object may be in what was left out. With a target, a patch that matches nothing is no error.
-            kept["target"] = {"kind": objects[0].data["kind"], "name": objects[0].data["metadata"]["name"]}
         self._found.patches.append(Patch(file, target))
         return kept
+
+    def _with_targets(self, entry: Raw) -> list[Raw]:
+        """A patch's object may be in what was left out. With a target, a patch that matches nothing is no error."""
+        if entry.get("target"):
+            return [entry]
+        if file := self._found.copies.get(inside(self._folder, text(entry.get("path"))) or ""):
+            objects = [found.data for found in self._view.manifests([file], strict=True)]
+        else:
+            objects = self._inline(text(entry.get("patch")))
+        rest = {key: value for key, value in entry.items() if key != "path"}
+        return [rest | {"patch": json.dumps(own), "target": _target_of(own)} for own in objects]
+
+    def _inline(self, documents: str) -> list[Raw]:
+        return [data for part in documents.split("\n---") if (data := read_values(self._file, part.encode()).data)]
 
     def _plugin(self, field: str, entry: str) -> str | None:
         """Only kustomize's built-in plugins are kept. A generator that is left out can only be missed."""
@@ -199,7 +215,7 @@ class _Rewrite:
         if not inline and self._is_remote(entry):
             return None
         if inline:
-            configs = [read_values(self._file, document.encode()).data for document in entry.split("\n---")]
+            configs = self._inline(entry)
         else:
             configs = [found.data for found in self._view.manifests(self._plugin_files(self._path(entry)), strict=True)]
         if field != "validators" and configs and all(map(_is_built_in, configs)):
@@ -207,6 +223,11 @@ class _Rewrite:
                 if isinstance(value, str) and _PLUGIN_PATHS & {str(step).lower() for step in path[-2:]}:
                     self._plugin_input(value.rpartition("=")[2])
             return entry if inline else self._include(entry)
+        if field == "generators" and configs and all(own.get("kind") == _INFLATOR for own in configs):
+            self._found.files += [] if inline else self._plugin_files(self._path(entry))
+            for config in configs:
+                self._inflate(config, text(config.get("chartHome")))
+            return None
         kind = next((text(config.get("kind")) for config in configs if not _is_built_in(config)), "")
         if field == "transformers":
             raise InputError(f"it needs the plugin {kind}, which whypending does not run", self._file)
@@ -228,14 +249,21 @@ class _Rewrite:
             self._copy(value)
 
     def _charts(self) -> None:
-        home = text(dig(self._data.pop("helmGlobals", None), "chartHome")) or "charts"
-        for number, entry in enumerate(items(self._data.pop("helmCharts", None))):
-            output = posixpath.join(self._folder, f"{ABOVE}chart-{number}.json")
-            self._found.inflations.append(Inflation(output, self._folder, entry, self._path(home)))
-            self._data["resources"].append(posixpath.relpath(output, self._folder or "."))
-            self._gatherer.also.append(f"{self._path(home)}/")
-            for name in (*strings([entry.get("valuesFile")]), *strings(entry.get("additionalValuesFiles"))):
-                self._found.files += [] if self._is_remote(name) else [self._path(name)]
+        home = text(dig(self._data.pop("helmGlobals", None), "chartHome"))
+        for entry in items(self._data.pop("helmCharts", None)):
+            self._inflate(entry, home)
+
+    def _inflate(self, entry: Raw, home: str) -> None:
+        output, home = f"{ABOVE}chart-{len(self._found.inflations)}.json", self._path(home or "charts")
+        self._found.inflations.append(Inflation(posixpath.join(self._folder, output), self._folder, entry, home))
+        self._data["resources"].append(output)
+        self._gatherer.also.append(f"{home}/")
+        for name in (*strings([entry.get("valuesFile")]), *strings(entry.get("additionalValuesFiles"))):
+            self._found.files += [] if self._is_remote(name) else [self._path(name)]
+
+
+def _target_of(patch: Raw) -> Raw:
+    return {"kind": patch.get("kind")} | {key: text(dig(patch, "metadata", key)) for key in ("name", "namespace")}
 
 
 def _is_built_in(config: Raw) -> bool:

@@ -1,6 +1,7 @@
 """Between a place in a file's text and a path in its YAML. A path may lead into YAML that a `|` block holds."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from bot.errors import InputError
@@ -28,6 +29,7 @@ def roots(file: str, text: str) -> Iterator[tuple[int, Node]]:
             yield index, root
 
 
+@lru_cache(64)
 def _parsed(file: str, document: Document) -> Node | None:
     try:
         return syntax.parse(file, document)
