@@ -64,7 +64,7 @@ def _located(scope: Scope, finding: Finding) -> Finding:
     is_a_guess = (
         finding.layer == 2 and finding.cause not in _IN_THE_REPO and finding.at.path[-1] not in templates.PLACEMENT
     )
-    return replace(finding, location=scope.locate(finding.at, nearest=not is_a_guess))
+    return replace(finding, at=scope.as_written(finding.at), location=scope.locate(finding.at, nearest=not is_a_guess))
 
 
 def assemble(merger: Merger, examined: Sequence[Examined], otherwise: State = "healthy") -> Diagnosis:

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from bot.cluster.decode import Record, record_from
+from bot.inventory.membership import OWN_THEIR_PODS, words_of
 from bot.inventory.node_templates import pool_names
 from bot.model.node_index import NodeIndex
 from bot.model.objects import Event, Node, Pod, Resource
@@ -68,6 +69,7 @@ class Index:
         self._infos: dict[str, NodeInfo] = {}
         self._dirty: set[str] = set()
         self._sorted = True
+        self._words: _Spaces[int] = _Spaces()
         self._former: dict[str, Node] = {}
         self._node_index, self._room = NodeIndex(), Room()
 
@@ -76,7 +78,8 @@ class Index:
             self._put_pod(record)
         elif isinstance(record, Resource):
             spaces = self._objects.get(record.kind) or self._objects.setdefault(record.kind, _Spaces())
-            if spaces.get(record.namespace, record.name) != record:
+            if (old := spaces.get(record.namespace, record.name)) != record:
+                self._rename(record.namespace, old, record)
                 spaces.put(record.namespace, record.name, record)
         elif isinstance(record, Event):
             self._events.append(record)
@@ -104,13 +107,23 @@ class Index:
         if kind == "Pod":
             if old := self._pods.get(namespace, name):
                 self._unlink(old)
+                self._rename(namespace, old, None)
                 self._pods.drop(namespace, name)
         elif kind == "Node":
             if node := self._nodes.pop(name, None):
                 self._former = self._former | dict.fromkeys(pool_names(node), node)
             self._dirty.add(name)
         elif kind in self._objects:
+            self._rename(namespace, self._objects[kind].get(namespace, name), None)
             self._objects[kind].drop(namespace, name)
+
+    def _rename(self, namespace: str, old: Pod | Resource | None, new: Pod | Resource | None) -> None:
+        before, after = (words_of(one) if one else frozenset() for one in (old, new))
+        for word in before ^ after:
+            if count := (self._words.get(namespace, word) or 0) + (1 if word in after else -1):
+                self._words.put(namespace, word, count)
+            else:
+                self._words.drop(namespace, word)
 
     def names(self, kind: str) -> Iterator[tuple[str, list[str]]]:
         """Each namespace with the names in it, as they are when it is reached."""
@@ -126,6 +139,8 @@ class Index:
                 return
             self._unlink(old)
         self._pods.put(pod.namespace, pod.name, pod)
+        if not (pod.owner and pod.owner.kind in OWN_THEIR_PODS) or old:
+            self._rename(pod.namespace, old, pod)
         if pod.phase == "Pending":
             self._pending.put(pod.namespace, pod.name, pod)
         if pod.occupies:
@@ -195,6 +210,7 @@ class Index:
             unread=dict(unread),
             index=self._node_index,
             room=self._room,
+            words=self._words.view(),
             former=self._former,
         )
 

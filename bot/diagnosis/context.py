@@ -15,7 +15,7 @@ from bot.model.fields import Field
 from bot.model.node_index import NodeIndex, NodeSet
 from bot.model.objects import Owner, Pod, Resource
 from bot.model.question import Question
-from bot.model.raw import walk
+from bot.model.raw import KeyPath, Raw, walk
 from bot.model.release import Location, Release
 from bot.model.snapshot import Snapshot
 from bot.model.source import Setting, Source
@@ -61,16 +61,27 @@ class Scope(Struct, frozen=True, kw_only=True, dict=True):
     def declared_workloads(self) -> list[Workload]:
         return [workloads.workload(resource) for resource in self.declared or () if makes_pods(resource)]
 
+    def _within_a_pod(self, field: Field) -> tuple[Workload, KeyPath] | None:
+        workload = next((workload for workload in self.workloads if workload.holds(field)), None)
+        inside = workload.field().path if workload else ()
+        return (workload, field.path[len(inside) :]) if workload and field.path[: len(inside)] == inside else None
+
     def in_source(self, field: Field) -> Field:
         """The same field in the object that the repo has, which may be the CronJob or custom resource above it."""
-        workload = next((workload for workload in self.workloads if workload.holds(field)), None)
-        declared = declared_as(workload, self.declared) if workload else None
-        inside = workload.field().path if workload else ()
-        if declared is None or field.path[: len(inside)] != inside:
+        found = self._within_a_pod(field)
+        if found is None or (declared := declared_as(found[0], self.declared)) is None:
             return field
-        return Field(
-            declared.kind, declared.name, field.namespace, (*templates.pod_path(declared), *field.path[len(inside) :])
-        )
+        return Field(declared.kind, declared.name, field.namespace, place_in(declared, *found))
+
+    def as_written(self, field: Field) -> Field:
+        """The same field in the live object that people edit. An operator would undo a change to what it made."""
+        workload, path = self._within_a_pod(field) or (None, ())
+        maker, owner = (workload.maker, workload.resource.owner) if workload else (None, None)
+        if maker and (place := maker.place_of(path)):
+            return Field(maker.owner.kind, maker.owner.name, field.namespace, place)
+        if owner and (parent := self.snapshot.get("CronJob", owner.name, field.namespace)):
+            return Field(parent.kind, parent.name, field.namespace, (*templates.pod_path(parent), *path))
+        return field
 
     def locate(self, field: Field, nearest: bool = False) -> Location | None:
         return self.source.locate(self.in_source(field), nearest) if self.source else None
@@ -145,5 +156,18 @@ def makes_pods(resource: Resource) -> bool:
 def declared_as(workload: Workload, declared: Sequence[Resource] | None) -> Resource | None:
     """The rendered object that holds a live workload's template: itself, or the object that owns it."""
     by_name = {Owner(resource.kind, resource.name): resource for resource in declared or ()}
-    owners = (workload.template_holder, workload.resource.owner)
+    owners = (workload.template_holder, workload.resource.owner, workload.maker and workload.maker.owner)
     return next((by_name[owner] for owner in owners if owner in by_name), None)
+
+
+def place_in(declared: Resource, workload: Workload, path: KeyPath) -> KeyPath:
+    """Where a rendered object has a field of the workload's pods."""
+    maker, plain = workload.maker, templates.pod_path(declared)
+    is_elsewhere = maker and maker.owner.kind == declared.kind and maker.pods_at != plain
+    return (maker and is_elsewhere and maker.place_of(path)) or (*plain, *path)
+
+
+def pod_spec_in(declared: Resource, workload: Workload) -> Raw:
+    """What a rendered object says of the workload's pods."""
+    placed = {name: templates.value_at(declared, place_in(declared, workload, (name,))) for name in templates.PLACEMENT}
+    return templates.pod_spec(declared) | {name: value for name, value in placed.items() if value is not None}

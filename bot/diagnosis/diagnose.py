@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from bot.diagnosis.context import Context
-from bot.diagnosis.creation import kueue, uncreated
+from bot.diagnosis.creation import kueue, uncreated, unmade
 from bot.diagnosis.findings import Findings, Target
 from bot.diagnosis.placement import wrong_node
 from bot.diagnosis.scheduling import unscheduled
@@ -29,7 +29,7 @@ def diagnose(context: Context) -> Examined:
     bound = [pod for pod in workload.pending if pod.node]
     if bound and (any(map(workload.is_current, bound)) or not found.found):
         found = Findings.of([Target(context.own_pool), *found, *not_started.examine(context, bound)])
-    lacking = Findings.of(uncreated.examine(context))
+    lacking = Findings.of([*uncreated.examine(context), *unmade.examine(context)])
     unready = not_ready.pods(context)
     found = Findings.of([*found, *lacking, *not_ready.examine(context, unready)])
     if workload.pending:

@@ -1,9 +1,10 @@
 """Which workloads and claims are a release's, by Helm's, Argo CD's and Flux's marks."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from bot.inventory import operators
 from bot.inventory.kinds.base import Workload
-from bot.inventory.workloads import CONTROLLERS, in_namespace, top_owner
+from bot.inventory.workloads import CONTROLLERS, in_namespace, top_owner, workload
 from bot.model.objects import Owner, Pod, Resource
 from bot.model.question import Question
 from bot.model.raw import dig
@@ -12,8 +13,8 @@ from bot.model.snapshot import Snapshot
 
 _LABELS = ("app.kubernetes.io/instance", "release", "argocd.argoproj.io/instance", "helm.toolkit.fluxcd.io/name")
 _WEAK_LABELS = ("app.kubernetes.io/name", "app", "k8s-app")
-# By cluster and kind, then namespace. A snapshot shares the objects of an unchanged namespace with the one before it.
-_words: dict[tuple[str, str], dict[str, tuple[object, frozenset[str]]]] = {}
+OWN_THEIR_PODS = ("ReplicaSet", *CONTROLLERS)
+_Wanted = Callable[[Resource, list[Pod]], bool]
 
 
 def tracked_by(live: Resource) -> tuple[str, str] | None:
@@ -42,6 +43,24 @@ def release_names(name: str, cluster: str, release: Release | None) -> set[str]:
     return names - {""}
 
 
+def words_of(thing: Resource | Pod) -> frozenset[str]:
+    """Every name by which `find` may want it. The pods of a built-in controller are found through that."""
+    if isinstance(thing, Pod):
+        if thing.finished or (thing.owner and thing.owner.kind in OWN_THEIR_PODS):
+            return frozenset()
+        thing = Resource("Pod", "" if thing.owner else thing.name, labels=thing.labels, owner=thing.owner)
+    elif thing.kind not in (*CONTROLLERS, "CronJob"):
+        return frozenset()
+    return frozenset((release_marks(thing) | _likenesses(thing)) - {""})
+
+
+def _likenesses(resource: Resource) -> set[str]:
+    found = {resource.name, *(resource.labels.get(key, "") for key in _WEAK_LABELS)}
+    if resource.owner or resource.kind == "Pod":
+        found |= operators.known_as(resource.owner, resource.labels)
+    return found | ({resource.owner.name} if resource.owner else set())
+
+
 def find(
     snapshot: Snapshot, question: Question, release: Release | None, declared: Sequence[Resource]
 ) -> list[Workload]:
@@ -57,63 +76,53 @@ def find(
     def marked(resource: Resource, _: list[Pod]) -> bool:
         parent = snapshot.get("CronJob", resource.owner.name, resource.namespace) if resource.owner else None
         marks = release_marks(resource) | (release_marks(parent) if parent else set())
-        rendered = Owner(resource.kind, resource.name) in made or resource.owner in made
+        maker = operators.maker(resource.owner, resource.labels)
+        rendered = not made.isdisjoint((Owner(resource.kind, resource.name), resource.owner, maker and maker.owner))
         return bool(marks & names) or (rendered and not is_anothers(marks))
 
     def alike(resource: Resource, pods: list[Pod]) -> bool:
-        labelled = any(resource.labels.get(key) == name for key in _WEAK_LABELS)
-        named = name in (resource.name, resource.owner and resource.owner.name)
-        similar = labelled or named or any(pod.name in (name, question.pod) for pod in pods)
+        similar = name in _likenesses(resource) or any(pod.name in (name, question.pod) for pod in pods)
         return similar and not is_anothers(release_marks(resource))
 
-    homes = {(release.namespace or "") if release else "", *(resource.namespace for resource in declared)}
-    for spaces in ({question.namespace or ""} - {""}, homes - {""}):
+    def operated(resource: Resource, _: list[Pod]) -> bool:
+        """Without a render, what an operator made is taken for the release's if it is named after that."""
+        maker = None if declared else operators.maker(resource.owner, resource.labels)
+        named = maker and (name in _likenesses(resource) or maker.owner.name.startswith(f"{name}-"))
+        return bool(named) and not is_anothers(release_marks(resource))
+
+    def waits_under_the_name(resource: Resource, pods: list[Pod]) -> bool:
+        return release is None and resource.name.startswith(f"{name}-") and any(p.phase == "Pending" for p in pods)
+
+    def places() -> Iterator[set[str]]:
+        yield {question.namespace or ""} - {""}
+        yield {(release.namespace or "") if release else "", *(resource.namespace for resource in declared)} - {""}
+        words = names | {owner.name for owner in made}
+        spaces = {space for space, own in snapshot.words.items() if not own.keys().isdisjoint(words)}
+        yield spaces | {space for space, pods in snapshot.pods.items() if name in pods or question.pod in pods}
+
+    for spaces in places() if name else ():
         for wanted in (marked, alike):
             if found := _search(snapshot, spaces, wanted):
-                return found
-    mentioned = _mentioning(snapshot, question.cluster or "", names | {owner.name for owner in made})
-    for wanted in (marked, alike):
-        if found := _search(snapshot, _namespaces_with(snapshot, mentioned, wanted, name, question.pod), wanted):
+                return list({one.key: one for one in (*found, *_search(snapshot, spaces, operated))}.values())
+        jobs = (job for space in sorted(spaces) for job in snapshot.all("CronJob", space))
+        if idle := [workload(job) for job in jobs if marked(job, []) or alike(job, [])]:
+            return idle
+    for wanted in (marked, alike, waits_under_the_name):  # their controller may not have been read
+        if found := _search(snapshot, _with_pending_pods(snapshot, wanted), wanted):
             return found
     return []
 
 
-def _search(snapshot: Snapshot, spaces: Iterable[str], wanted: Callable[[Resource, list[Pod]], bool]) -> list[Workload]:
-    return [workload for space in sorted(spaces) for workload in in_namespace(snapshot, space, wanted)]
+def _search(snapshot: Snapshot, spaces: Iterable[str], wanted: _Wanted) -> list[Workload]:
+    return [found for space in sorted(spaces) for found in in_namespace(snapshot, space, wanted)]
 
 
-def _mentioning(snapshot: Snapshot, cluster: str, names: set[str]) -> list[Resource]:
-    """The controllers of the namespaces in which one of these names is a controller's name, mark or owner."""
-    found: list[Resource] = []
-    for kind in (*CONTROLLERS, "CronJob"):
-        known = _words.setdefault((cluster, kind), {})
-        for namespace, objects in snapshot.objects.get(kind, {}).items():
-            if namespace not in known or known[namespace][0] is not objects:
-                known[namespace] = objects, frozenset(word for own in objects.values() for word in _words_of(own))
-            if not names.isdisjoint(known[namespace][1]):
-                found += snapshot.all("Job", namespace) if kind == "CronJob" else objects.values()
-    return found
-
-
-def _words_of(resource: Resource) -> Iterable[str]:
-    owners = [resource.owner.name] if resource.owner else []
-    return resource.name, *owners, *release_marks(resource), *(resource.labels.get(key, "") for key in _WEAK_LABELS)
-
-
-def _namespaces_with(
-    snapshot: Snapshot, controllers: list[Resource], wanted: Callable[[Resource, list[Pod]], bool], *pods: str | None
-) -> set[str]:
-    """Of the pods of one owner, the first and those named in `pods` are looked at."""
-    spaces = {resource.namespace for resource in controllers if wanted(resource, [])}
-    seen = set()
-    for pod in snapshot.pending:
-        if pod.namespace in spaces or (pod.owner and (pod.namespace, pod.owner) in seen and pod.name not in pods):
-            continue
-        seen.add((pod.namespace, pod.owner))
-        owner = top_owner(pod, snapshot)
-        if wanted(Resource(owner.kind, owner.name, labels=pod.labels), [pod]):
-            spaces.add(pod.namespace)
-    return spaces
+def _with_pending_pods(snapshot: Snapshot, wanted: _Wanted) -> Iterator[str]:
+    for space, pods in snapshot.pending_pods.items():
+        samples = {pod.owner or pod.name: pod for pod in pods.values()}.values()
+        owners = ((top_owner(pod, snapshot), pod) for pod in samples)
+        if any(wanted(Resource(owner.kind, owner.name, labels=pod.labels), [pod]) for owner, pod in owners):
+            yield space
 
 
 def claims_of_release(snapshot: Snapshot, namespaces: Collection[str], names: set[str]) -> list[Resource]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from bot.inventory import operators
 from bot.inventory.kinds.base import Immutable, Workload
 from bot.inventory.kinds.daemon_set import DaemonSet
 from bot.inventory.kinds.deployment import Deployment, Rollout, revision
 from bot.inventory.kinds.job import CronJob, Job
 from bot.inventory.kinds.stateful_set import StatefulSet
 from bot.model.objects import Owner, Pod, Resource
-from bot.model.raw import Raw, dig, mapping
+from bot.model.raw import Raw, dig, items, mapping
 from bot.model.snapshot import Snapshot
 
 KINDS: dict[str, type[Workload]] = {
@@ -24,6 +25,7 @@ KINDS: dict[str, type[Workload]] = {
     "Pod": Immutable,
 }
 CONTROLLERS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout")  # those that own pods or ReplicaSets
+CHILD_PODS = "ChildPods"  # stands for the pods that another pod owns, such as a Spark driver's executors
 
 
 def workload(resource: Resource, pods: Iterable[Pod] = (), replica_sets: Iterable[Resource] = ()) -> Workload:
@@ -43,6 +45,10 @@ def top_owner(pod: Pod, snapshot: Snapshot) -> Owner:
             return replica_set.owner or owner
         if suffix := pod.labels.get("pod-template-hash"):
             return Owner("Deployment", owner.name.removesuffix(f"-{suffix}"))
+    if pod.owner and owner.kind == "Pod" and owner.name != pod.name:
+        return Owner(CHILD_PODS, owner.name)
+    if owner.kind == "EphemeralRunner" and (maker := operators.maker(owner, pod.labels)):
+        return maker.owner  # each runner has an owner of its own
     return Owner("Pod", pod.name) if owner.kind == "Node" else owner
 
 
@@ -104,9 +110,16 @@ def _unread_sets(owner: Owner, pods: list[Pod]) -> list[Resource]:
     ]
 
 
+def _is_by_default(toleration: Raw) -> bool:
+    """The API server adds these two to every pod, so they are in nobody's settings."""
+    keys = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+    return toleration.get("key") in keys and toleration.get("tolerationSeconds") == 300
+
+
 def _spec_of(pod: Pod) -> Raw:
     if pod.raw:
-        return {key: value for key, value in mapping(pod.raw, "spec").items() if key != "nodeName"}
+        spec = {key: value for key, value in mapping(pod.raw, "spec").items() if key != "nodeName"}
+        return spec | {"tolerations": [raw for raw in items(spec, "tolerations") if not _is_by_default(raw)]}
     return {
         "nodeSelector": {r.key: r.values[0] for r in pod.spec.node_selector},
         "tolerations": [
@@ -121,13 +134,15 @@ def _stand_in(owner: Owner, pods: list[Pod]) -> Resource:
     spec = _spec_of(pod)
     if owner.kind in CONTROLLERS:
         spec = {"template": {"metadata": {"labels": pod.labels}, "spec": spec}}
-    count = max(Counter(pod.owner for pod in pods if pod.deleting is None).values(), default=0)  # of one revision
+    revisions = Counter(pod.owner if owner.kind in CONTROLLERS else owner for pod in pods if pod.deleting is None)
+    count = max(revisions.values(), default=0)
     return Resource(
         owner.kind,
         owner.name,
         pod.namespace,
         labels=pod.labels,
         annotations=mapping(pod.raw, "metadata", "annotations"),
+        owner=None if owner.kind in CONTROLLERS else pod.owner,
         spec=spec | {"replicas": count, "parallelism": count},
     )
 

@@ -59,6 +59,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     stale_seconds: float = 0  # how long a cache has been out of touch; `now` is then when it was last current
     index: NodeIndex = NodeIndex()
     room: Room = Room()
+    words: Mapping[str, Mapping[str, int]] = {}  # namespace, then each name that its workloads go by, with a count
     former: Mapping[str, Node] = {}  # by the provider's name for its pool, the last node that a cache saw leave
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.diagnosis.context import Scope, declared_as
+from bot.diagnosis.context import Scope, declared_as, pod_spec_in
 from bot.diagnosis.delivery import absent, drift
 from bot.inventory import workloads
 from bot.inventory.kinds.base import Key, Workload
@@ -80,7 +80,7 @@ class Merger:
                 self._synced(workload),
                 *(declared_as(workload, one) for one in (self.scope.declared, objects)),
             )
-            if before and after and before.kind == workload.kind:
+            if before and after and before.kind == workload.kind and workload.has_controller_model:
                 result = replace(
                     result,
                     spec=templates.carry(result.spec, before.spec, after.spec),
@@ -88,7 +88,7 @@ class Merger:
                 )
             elif before and after:
                 spec = templates.carry(
-                    templates.pod_spec(result), templates.pod_spec(before), templates.pod_spec(after)
+                    templates.pod_spec(result), pod_spec_in(before, workload), pod_spec_in(after, workload)
                 )
                 result = templates.with_value(result, templates.pod_path(result), spec)
             results[workload.key] = result

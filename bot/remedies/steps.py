@@ -33,7 +33,10 @@ def plan(merger: Merger, examined: Sequence[Examined]) -> list[Step]:
                 finding.edits or (scaling and finding.cause in causes.NO_ROOM) or any(_same(s, finding) for s in steps)
             ):
                 steps.append(Step(finding.layer, (finding,)))
-    return sorted(steps + _fixes(merger, examined), key=_urgency)
+    for fix in _fixes(merger, examined):
+        edits = (replace(edit, field=merger.scope.as_written(edit.field)) for edit in fix.edits)
+        steps.append(replace(fix, edits=tuple(final(list(edits)))))
+    return sorted(steps, key=_urgency)
 
 
 def _same(step: Step, finding: Finding) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.inventory import operators
 from bot.model import templates
 from bot.model.changes import Apply, Change, CreatePod, Delete
 from bot.model.diagnosis import Phrase, say
@@ -27,6 +28,12 @@ class ManualStep(Struct, frozen=True):
 
     phrase: Phrase
     changes: tuple[Change, ...] = ()
+
+
+class NextPods(Struct, frozen=True):
+    count: int
+    phrase: Phrase  # why they do not exist
+    failed: bool  # whether the last ones did not run
 
 
 class Workload(Struct, frozen=True, dict=True):
@@ -67,6 +74,11 @@ class Workload(Struct, frozen=True, dict=True):
     @property
     def is_stand_in(self) -> bool:
         return not self.resource.api_version
+
+    @cached_property
+    def maker(self) -> operators.Maker | None:
+        """The custom resource that it was made from."""
+        return operators.maker(self.resource.owner, {**self.labels, **self.resource.labels})
 
     @cached_property
     def spec(self) -> Raw:
@@ -131,6 +143,10 @@ class Workload(Struct, frozen=True, dict=True):
         """Whether the controller has fewer pods than it wants now."""
         return len(self.pods) < self.desired
 
+    def next_pods(self, snapshot: Snapshot) -> NextPods | None:
+        """Pods that do not exist now, and whose Pending may be what is asked about."""
+        return None
+
     @property
     def old_pods_kept(self) -> list[Pod]:
         """The pods of earlier revisions that run on beside a new one."""
@@ -174,7 +190,8 @@ class Immutable(Workload, frozen=True):
             yield from super().reconcile(snapshot, model)
 
     def manual_steps(self, new: Resource) -> Iterator[ManualStep]:
-        yield ManualStep(say("steps.recreate", workload=self.title, namespace=self.namespace))
+        key = "steps.recreate" if self.maker is None else "operators.recreate"
+        yield ManualStep(say(key, workload=self.title, namespace=self.namespace))
 
 
 def number(value: Any, default: int) -> int:

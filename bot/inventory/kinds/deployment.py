@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.inventory.kinds.base import NEXT_REVISION, Action, ManualStep, Workload, number, share
+from bot.inventory.kinds.base import NEXT_REVISION, Action, ManualStep, NextPods, Workload, number, share
 from bot.model import templates
 from bot.model.changes import Apply, Change, CreatePod, Delete
 from bot.model.diagnosis import say
@@ -193,6 +193,21 @@ class Rollout(Deployment, frozen=True):
     @property
     def old_pods_kept(self) -> list[Pod]:
         return []  # they are meant to stay, so their going is never offered as the fix
+
+    def next_pods(self, snapshot: Snapshot) -> NextPods | None:
+        """An aborted update has removed its new pods. A retry starts them again beside the stable ones."""
+        status = self.resource.status
+        if not status.get("abort") or self.pending:
+            return None
+        weight = next(
+            (step["setWeight"] for step in items(self.strategy, "canary", "steps") if step.get("setWeight")), 0
+        )
+        count = min(self._surge, share(f"{weight}%", 0, self.desired, round_up=True) or self._surge)
+        return NextPods(count, say("operators.aborted", workload=self.title, said=status.get("message", "")), True)
+
+    def revise(self, new: Resource, restart: bool) -> Iterator[Change]:
+        """A new template, or a retry, ends an abort."""
+        return super().revise(replace(new, status={**new.status, "abort": False}), restart)
 
     def manual_steps(self, new: Resource) -> Iterator[ManualStep]:
         yield from super().manual_steps(new)

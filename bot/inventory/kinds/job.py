@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from bot.inventory.kinds.base import Action, Immutable, ManualStep, Workload, number
+from bot.inventory.kinds.base import Action, Immutable, ManualStep, NextPods, Workload, number
+from bot.model import podspec
+from bot.model.diagnosis import say
 from bot.model.objects import Pod, Resource
 from bot.model.raw import mapping
 from bot.model.snapshot import Snapshot
@@ -24,5 +26,21 @@ class Job(Immutable, frozen=True):
 
 
 class CronJob(Job, frozen=True):
+    @property
+    def lacks_pods(self) -> bool:
+        return bool(self.resource.status.get("updateRevision")) and super().lacks_pods  # only a simulation runs it now
+
+    def next_pods(self, snapshot: Snapshot) -> NextPods | None:
+        if self.pods or self.resource.status.get("updateRevision") or not podspec.containers(self.spec):
+            return None
+        runs = (job for job in snapshot.all("Job", self.namespace) if job.owner == self.owner)
+        last = max(runs, key=lambda job: job.created, default=None)
+        failure = last.condition("Failed") if last and last.is_true("Failed") else None
+        facts = {"last": last and last.name, "said": failure and (failure.message or failure.reason)}
+        phrase = say(
+            "operators.between_runs", workload=self.title, suspended=self.resource.spec.get("suspend"), **facts
+        )
+        return NextPods(self.desired, phrase, failure is not None)
+
     def manual_steps(self, new: Resource) -> Iterator[ManualStep]:
         yield from ()
