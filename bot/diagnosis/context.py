@@ -77,9 +77,9 @@ class Scope(Struct, frozen=True, kw_only=True, dict=True):
         """The same field in the live object that people edit. An operator would undo a change to what it made."""
         workload, path = self._within_a_pod(field) or (None, ())
         maker, owner = (workload.maker, workload.resource.owner) if workload else (None, None)
-        if maker and (place := maker.place_of(path)):
-            return Field(maker.owner.kind, maker.owner.name, field.namespace, place)
-        if owner and (parent := self.snapshot.get("CronJob", owner.name, field.namespace)):
+        if maker:  # where its place is not known, the field goes by its name in a pod
+            return Field(maker.owner.kind, maker.owner.name, field.namespace, maker.place_of(path) or path)
+        if owner and owner.kind == "CronJob" and (parent := self.snapshot.get("CronJob", owner.name, field.namespace)):
             return Field(parent.kind, parent.name, field.namespace, (*templates.pod_path(parent), *path))
         return field
 

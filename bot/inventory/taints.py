@@ -11,11 +11,12 @@ _STARTUP = re.compile(
     r"|^(ignore|status)-taint\.cluster-autoscaler|istio.*not-?ready|^readiness\.|network-?not-?ready",
     re.I,
 )
+# Matched against `key=value`. A value that is a Unix time marks a moment, so it is no pool's name.
 _LEAVING = re.compile(
-    r"^ToBeDeletedByClusterAutoscaler=|^karpenter\.sh/disrupt|impending-node-termination|^aws-node-term"
-    r"|^DeletionCandidateOfClusterAutoscaler|^autoscaling\.gke\.io/defrag|^remediator\.|^eks\.amazonaws\.com/nodegroup=unsch"
-    r"|^node\.cluster\.x-k8s\.io/outdated|^kubevirt\.io/drain|^cloud\.google\.com/.*(terminat|mainten)"
+    r"^ToBeDeletedByClusterAutoscaler=|^karpenter\.sh/disrupt|^aws-node-term|^autoscaling\.gke\.io/defrag|^remediator\."
+    r"|^node\.cluster\.x-k8s\.io/outdated|^node\.gke\.io/.*resize|/[^=]*(terminat|upgrad)|[/=]unschedulable|=1\d{9}$"
 )
+_IMPAIRED = re.compile(r"^node\.cloudprovider\.kubernetes\.io/shutdown$|^NodeWithImpairedVolumes$|podmon|/unavailable$")
 _OUT_OF_USE = re.compile(
     r"mainten|drain|quarantin|decommis|retir|repair|broken|(?<!de)fault|reboot|unhealthy|out-of-service|do-not|freeze",
     re.I,
@@ -32,7 +33,7 @@ def cause_of(taint: Taint) -> Cause:
         return Cause.NODE_PRESSURE
     if taint.key == "node.kubernetes.io/unschedulable" or _LEAVING.search(f"{taint.key}={taint.value}"):
         return Cause.NODE_CORDONED
-    if taint.key in ("node.cloudprovider.kubernetes.io/shutdown", "NodeWithImpairedVolumes"):
+    if _IMPAIRED.search(taint.key):
         return Cause.NODE_NOT_READY
     return Cause.STARTUP_TAINT if _STARTUP.search(taint.key) else Cause.TAINT
 

@@ -7,7 +7,7 @@ def test_a_fragmented_pool_is_told_from_a_full_one(world):
     world.fill(world.pool("work", "abc"), "3")
     world.release(on("work", "2"))
     text = world.ask().text
-    assert "is fragmented" in text
+    assert "No single node of the pool" in text
     assert "`3` is free in all" in text
     assert "largest `cpu` request that has room is `1`" in text
 
@@ -142,7 +142,7 @@ def test_a_request_raised_on_admission_is_not_blamed_on_the_values_line(world):
 def test_a_pod_level_request_is_not_blamed_on_a_container(world):
     world.pool("web")
     world.release(on("web"), live=spec_of(on("web")) | {"resources": {"requests": {"cpu": "6"}}})
-    assert world.ask().report.causes[0].summary.startswith("Its pod-level request makes the pod ask for `6`")
+    assert world.ask().report.causes[0].summary.startswith("At the pod level, it requests `6`")
 
 
 def test_with_two_shapes_of_node_the_figures_are_of_one(world):

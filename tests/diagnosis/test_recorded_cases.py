@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from bot.app.engine import Engine
 from bot.config.repo import RepoConfig
@@ -17,14 +18,16 @@ from tests.lab.install import tool
 FOLDER = Path(__file__).parents[1] / "cases"
 CASES = {
     case["name"]: case | {"folder": path.parent}
-    for path in (FOLDER / "cases.json", FOLDER / "proofs/cases.json", FOLDER / "layouts/cases.json")
+    for path in (FOLDER / "cases.json", *sorted(FOLDER.glob("*/cases.json")))
     for case in json.loads(path.read_text())
 }
 
 
 def ask(case, helm, scratch, kustomize="kustomize"):
     name = (
-        case["snapshot"].partition(".")[0] if case["group"] == "layouts" else re.search(r"[\w-]+-ase1", case["ask"])[0]
+        case["snapshot"].partition(".")[0]
+        if case["group"] == "layouts"
+        else re.search(r"[\w-]+-prd-\w+", case["ask"])[0]
     )
     (scratch / "kubeconfig").write_text(EMPTY_KUBECONFIG)
     cluster = ClusterConfig(
@@ -32,10 +35,12 @@ def ask(case, helm, scratch, kustomize="kustomize"):
     )
 
     async def run():
-        repo = RepoConfig(path=str(case["folder"] / case.get("repo", "repo")), helm=helm, kustomize=kustomize)
+        folder = case.get("repo", "repo")
+        repo = folder and RepoConfig(path=str(case["folder"] / folder), helm=helm, kustomize=kustomize)
         config = Config(repo=repo, clusters={name: cluster})
         async with Engine(config, working_tree=True) as engine:
-            return await engine.answer(parse(case["ask"], await engine.catalogue()))
+            question = parse(case["ask"], await engine.catalogue())
+            return await engine.answer(replace(question, cluster_only="--cluster-only" in case.get("flags", ())))
 
     return Answer(asyncio.run(run()))
 
@@ -60,12 +65,16 @@ def holds(answer, want):
     for word in want.get("then", []):
         assert word in " ".join(answer.step.then)
     for word in want.get("mentions", []):
-        assert word in answer.text
+        assert word.lower() in answer.text.lower()
+    for words in want.get("avoids", []):
+        assert words.lower() not in answer.step.summary.lower()
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, case in CASES.items() if case["group"] not in ("repo", "reported", "proofs", "layouts")]
-)
+def needs_no_render(case):
+    return case["group"] in ("main", "scheduler", "beyond") or case.get("repo", "repo") is None
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if needs_no_render(case)])
 def test_without_helm(name, tmp_path):
     holds(ask(CASES[name], str(tmp_path / "no-helm"), tmp_path), CASES[name]["expect"])
 
@@ -78,6 +87,6 @@ def test_without_helm_what_only_a_render_shows_is_not_verified(name, tmp_path):
 
 
 @pytest.mark.lab
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.get("repo", "repo")])
 def test_with_helm(name, tmp_path):
     holds(ask(CASES[name], str(tool("helm")), tmp_path, str(tool("kustomize"))), CASES[name]["expect"])

@@ -1,4 +1,4 @@
-from tests.diagnosis.world import ago, on, spec_of
+from tests.diagnosis.world import ZONE, ago, on, spec_of
 
 SELECTED = "volume.kubernetes.io/selected-node"
 MARKS = {"app.kubernetes.io/instance": "app"}
@@ -95,3 +95,65 @@ def test_a_driver_that_is_absent_behind_another_fault_is_noted(world):
     world.items = [item for item in world.items if item["kind"] != "CSIDriver"]
     answer = world.ask()
     assert (answer.codes, "`ebs.csi.aws.com` of class `ssd` is not registered" in answer.text) == (["taint"], True)
+
+
+def volume(world, name, phase="Available", **spec):
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": "ssd", **spec}
+    return world.add("PersistentVolume", name, spec=spec, status={"phase": phase})
+
+
+def bound_to(world, key, value):
+    terms = [{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]
+    volume(world, "disk", "Bound", nodeAffinity={"required": {"nodeSelectorTerms": terms}})
+    claim(world, annotations={"pv.kubernetes.io/bind-completed": "yes"})["spec"]["volumeName"] = "disk"
+
+
+def test_a_lost_nodes_volume_is_given_up_last_and_with_a_warning(world):
+    world.release(with_storage(world))
+    bound_to(world, "kubernetes.io/hostname", "db-9")
+    advice = world.ask().step.summary
+    assert advice.index("bring back the node `db-9`") < advice.index("That loses the volume's data")
+
+
+def test_a_selector_that_rules_out_the_volumes_zone(world):
+    values = with_storage(world)
+    world.release(values | {"nodeSelector": {"dedicated": "db", ZONE: "a"}})
+    bound_to(world, ZONE, "b")
+    assert world.ask().step.summary.startswith(f"Change `{ZONE}=a` so that the pod may run in `b`")
+
+
+def test_another_claims_released_volume_is_not_the_first_choice(world):
+    world.release(with_storage(world))
+    claim(world, storage_class="manual")
+    old = {"namespace": "other", "name": "db", "uid": "1"}
+    volume(world, "old", "Released", storageClassName="manual", claimRef=old, persistentVolumeReclaimPolicy="Retain")
+    advice = world.ask().step.summary
+    assert advice.index("add a volume") < advice.index("overwrite the data of `other/db`")
+
+
+def test_a_named_volume_in_another_class(world):
+    world.release(with_storage(world))
+    claim(world)["spec"]["volumeName"] = "share"
+    volume(world, "share", storageClassName="")
+    assert 'with `storageClassName: ""`' in world.ask().step.summary
+
+
+def test_a_disk_driver_lacks_the_shared_mode_even_with_no_event(world):
+    world.release(with_storage(world), [None, None])
+    world.add("StorageClass", "files", provisioner="efs.csi.aws.com")
+    claim(world)["spec"]["accessModes"] = ["ReadWriteMany"]
+    answer = world.ask()
+    assert answer.codes == ["provisioning-failed"]
+    assert answer.step.summary.startswith("Use a class with a file driver, such as `files`")
+
+
+def test_too_little_capacity_in_the_pods_zone(world):
+    world.release(with_storage(world) | {"nodeSelector": {"dedicated": "db", ZONE: "a"}})
+    next(item for item in world.items if item["kind"] == "CSIDriver")["spec"] = {"storageCapacity": True}
+    for zone, size in (("a", "500Mi"), ("b", "9Gi")):
+        report = {"storageClassName": "ssd", "nodeTopology": {"matchLabels": {ZONE: zone}}, "capacity": size}
+        world.add("CSIStorageCapacity", zone, "ops", **report)["apiVersion"] = "storage.k8s.io/v1"
+    claim(world)
+    answer = world.ask()
+    assert answer.codes == ["storage-capacity"]
+    assert "offers at most `500Mi`" in answer.text

@@ -238,7 +238,7 @@ def test_room_that_is_quoted_without_the_previous_revision_says_so(world):
     world.fill(world.pool("web")[:1], "1")
     previous_revision(world, on("web", "2500m"), ["web-0", "web-1"])
     world.release(on("web", "3500m"), [None, None])
-    assert "with its present pods gone, is `3`" in world.ask().text
+    assert "With its present pods gone, the most free on one node is `3`" in world.ask().text
 
 
 def test_a_pod_that_is_leaving_is_no_deadlock(world):

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from bot.diagnosis.autoscaling import cluster_autoscaler, compute_classes, empty_pools, karpenter, scale_up
 from bot.diagnosis.context import Context
 from bot.diagnosis.findings import Observations
-from bot.inventory import autoscaler_status
+from bot.inventory import autoscaler_status, workloads
+from bot.inventory.labels import KARPENTER_POOL, is_pool_key
 from bot.model import causes
 from bot.model.causes import Cause
-from bot.model.diagnosis import Finding
+from bot.model.diagnosis import Finding, say
 from bot.model.node_index import NodeSet
-from bot.model.objects import Event, Pod
+from bot.model.objects import ZONE, Event, Pod, Resource
 from bot.simulation import coming_nodes
 from bot.simulation.new_nodes import Growth
 
 MOST_PODS = 20  # whose events are read: replicas get the same ones
+_PROGRAMS = {"karpenter", "cluster-autoscaler", "aws-cluster-autoscaler"}
+_NAME_LABEL = "app.kubernetes.io/name"
 _TOO_SMALL = {Cause.REQUEST_TOO_LARGE, Cause.RESOURCE_NOT_ADVERTISED}
 # A new node might help with these, so an autoscaler may have something to say.
 _WANT_A_NODE = {
@@ -38,9 +41,14 @@ def weighed(
     listed = (event for pod in context.unscheduled[:MOST_PODS] for event in context.snapshot.events_of(pod))
     events = sorted(listed, key=lambda event: -event.at)
     requested = any(event.reason in scale_up.NODE_REQUESTED for event in events)
-    if nodes and seen & _TOO_SMALL and not requested:
-        found = _by_the_next_node(context, found, pods[0], nodes, events)
+    if nodes and seen & {*_TOO_SMALL, Cause.VOLUME_ZONE} and not requested:
+        found = _by_the_next_node(context, found, pods[0], events)
         seen = {finding.cause for finding in found}
+        if not seen & _WANT_A_NODE or found[0].phrase.key == "autoscaling.out_of_reach":
+            yield from found
+            return
+        nodes = 0 if Cause.NO_NODES in seen else nodes
+        growth = growth if nodes else None
     scaling, more = _what_it_says(context, found, pods, nodes, events, growth)
     yield context.decided("autoscaler", code=str(scaling.cause) if scaling else "")
     would_help = bool(more) or Cause.NO_NODES in seen
@@ -76,27 +84,55 @@ def _what_it_says(
         return None, 0
     more, members = growth.enough if growth else 0, context.index.names(nodes)
     pool = next((f.shared for f in found if f.cause == Cause.NO_NODES), "") or context.pools.title(nodes)
+    if stopped := _not_running(context, events, pool):
+        return stopped, more
     scaling = karpenter.finding(context, pods, members, events, pool, more)
     if scaling is None or scaling.cause == Cause.SCALE_UP_NOT_TRIGGERED:  # a cluster may have both
         scaling = cluster_autoscaler.finding(context, pods[0], members, events, pool, more) or scaling
     return scaling, more
 
 
-def _by_the_next_node(
-    context: Context, found: Sequence[Finding], pod: Pod, nodes: NodeSet, events: list[Event]
-) -> Sequence[Finding]:
+def _not_running(context: Context, events: list[Event], pool: str) -> Finding | None:
+    """An autoscaler that runs in the cluster, has no ready pod, and has said nothing lately."""
+    snapshot = context.snapshot
+    if any(_is_an_autoscalers(event) and context.age(event.at) < scale_up.DEADLINE for event in events):
+        return None
+    spaces = (space for space, words in snapshot.words.items() if not words.keys().isdisjoint(_PROGRAMS))
+    own = [one for space in spaces for one in workloads.in_namespace(snapshot, space, _is_the_program)]
+    if not own or any(one.key == context.workload.key or any(pod.ready for pod in one.pods) for one in own):
+        return None
+    states = [(pod.name, pod.trouble or pod.phase) for pod in own[0].pods]
+    phrase = say("autoscaling.not_running", name=own[0].title, namespace=own[0].namespace, pods=states, pool=pool)
+    return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase, shared="autoscaler")
+
+
+def _is_the_program(resource: Resource, _: list[Pod]) -> bool:
+    return resource.kind == "Deployment" and bool(_PROGRAMS & {resource.name, resource.labels.get(_NAME_LABEL)})
+
+
+def _by_the_next_node(context: Context, found: Sequence[Finding], pod: Pod, events: list[Event]) -> Sequence[Finding]:
     """A pool that picks a machine for each pod is not bound by the nodes that it has now."""
     coming = next((c for c in coming_nodes.for_pod(pod, context.snapshot) if c.is_allowed), None)
+    rest = [finding for finding in found if finding.cause not in _TOO_SMALL]
+    if len(rest) == len(found):
+        by_zone = coming and coming.volume and coming.volume.key == ZONE and found[0].phrase.key == "storage.elsewhere"
+        never = empty_pools.never_fits(context, pod, coming) if coming and by_zone else None
+        return [never, *found[1:]] if never and not found[0].phrase.facts["forbidding"] else found
+    lacking = next((f.phrase.facts for f in found if f.cause == Cause.RESOURCE_NOT_ADVERTISED), None)
+    is_open = not any(is_pool_key(rule.key) for rule in coming_nodes.wanted(pod)[0])
+    if lacking and is_open and not (coming and coming.fits):
+        other = empty_pools.with_the_device(context, pod, lacking["resource"])
+        if other:
+            return [empty_pools.finding(context, pod, other), *rest]
     if coming is None:
         return found
-    rest = [finding for finding in found if finding.cause not in _TOO_SMALL]
     if never := empty_pools.never_fits(context, pod, coming):
         return [never, *rest]
     said = next((event.message for event in events if _is_an_autoscalers(event)), "")
     refused = "enough resources, req" in said or "satisfied resources" in said or "Insufficient" in said
-    lacks_a_device = any(finding.cause == Cause.RESOURCE_NOT_ADVERTISED for finding in found)
+    has_nodes = context.index.label(KARPENTER_POOL, [coming.template.name])  # which may only lack their device plugin
     is_bound = coming.template.kind == "ComputeClass" and not coming.template.largest
-    if refused or not coming.fits or (not said and (lacks_a_device or is_bound)):
+    if refused or not coming.fits or (not said and ((lacking and has_nodes) or is_bound)):
         return found
     pool = empty_pools.EmptyPool(coming.template.kind, coming.template.name, coming=coming)
     return [empty_pools.waiting(context, pod, pool, larger=True), *rest]

@@ -9,14 +9,15 @@ from bot.diagnosis.autoscaling import scale_up
 from bot.diagnosis.capacity import origins
 from bot.diagnosis.context import Context
 from bot.inventory import autoscaler_status, names
-from bot.inventory.labels import is_pool_key
+from bot.inventory.labels import FARGATE, Label, is_pool_key
+from bot.inventory.node_templates import AUTOPILOT
 from bot.inventory.taints import toleration_for
 from bot.model import quantity, selectors
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.fields import Field, FieldEdit
 from bot.model.objects import Event, Pod
-from bot.model.raw import items
+from bot.model.raw import items, mapping
 from bot.model.selectors import Requirement, Taint
 from bot.simulation import coming_nodes
 from bot.simulation.coming_nodes import Coming
@@ -45,6 +46,12 @@ def _refusal(events: list[Event]) -> str:
     return next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
 
 
+def _of_its_live_pods(context: Context) -> list[Event]:
+    """A simulated pod has no events of its own."""
+    here = (event for event in context.snapshot.events if (event.kind, event.namespace) == ("Pod", context.namespace))
+    return [event for event in here if event.name.startswith(f"{context.workload.name}-")]
+
+
 def _mirrored(said: str, absent: list[tuple[str, str]]) -> tuple[Taint, ...]:
     """cluster-autoscaler names the taint of each group that it ruled out. One like the selector is the pool's own."""
     named = (Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said))
@@ -56,10 +63,12 @@ def find(context: Context, pod: Pod) -> EmptyPool | None:
     snapshot, absent = context.snapshot, _absent_labels(context, pod)
     if (found := coming_nodes.for_pod(pod, snapshot)) and not found[0].conflict:
         return _of(found[0])
+    if not snapshot.nodes and any(key.startswith("autopilot.") for key in mapping(pod.raw, "metadata", "annotations")):
+        return EmptyPool("cluster mode", AUTOPILOT)
     events = snapshot.events_of(pod)
     said, empty = _refusal(events), [group for group in autoscaler_status.groups(snapshot) if not group.registered]
-    taints = _mirrored(said, absent)
-    if group := next((group for _, value in absent for group in empty if group.serves(value)), None):
+    taints = _mirrored(said if pod.uid else _refusal(_of_its_live_pods(context)), absent)
+    if group := next((group for label in absent for group in empty if group.serves(Label(*label).name)), None):
         return EmptyPool("node group", group.name, taints)
     if requested := _requested(events):
         return EmptyPool("pool", absent[0][1]) if absent else requested
@@ -85,12 +94,38 @@ def beside(context: Context, pod: Pod) -> EmptyPool | None:
     for coming in coming_nodes.for_pod(pod, snapshot):
         if coming.fits and coming.template.kind != "ComputeClass":  # whose next node is tainted like its present ones
             return _of(coming)
-    events = snapshot.events_of(pod)
-    failing = (g for g in autoscaler_status.groups(snapshot) if not g.registered and g.scale_up == "Backoff")
-    open_to_any = not any(is_pool_key(rule.key) for rule in coming_nodes.wanted(pod)[0])
-    if open_to_any and "backoff" in _refusal(events) and (group := next(failing, None)):
-        return EmptyPool("node group", group.name)
-    return _requested(events)
+    events, selected = snapshot.events_of(pod), snapshot.infos(context.index.selected(pod.spec))
+    newest = max(
+        (info.node.created for info in selected if info.node.labels.get(FARGATE.key) != FARGATE.value), default=0
+    )
+    names_a_pool = any(is_pool_key(rule.key) for rule in coming_nodes.wanted(pod)[0])
+    # A request that its pool has since met shows only that the autoscaler does not know of the taint.
+    if requested := _requested([event for event in events if not names_a_pool or event.at > newest]):
+        return requested
+    said = _refusal(events)
+    state = "Backoff" if "backoff" in said else "" if said else "InProgress"
+    groups = (g for g in autoscaler_status.groups(snapshot) if not g.registered and g.scale_up == state)
+    group = None if names_a_pool else next(groups, None)
+    return EmptyPool("node group", group.name) if group else None
+
+
+def with_the_device(context: Context, pod: Pod, resource: str) -> EmptyPool | None:
+    """For a device that no node has: the one pool at zero that is named or tainted after it."""
+    snapshot, device = context.snapshot, resource.rpartition("/")[2]
+    for coming in coming_nodes.for_pod(pod, snapshot):
+        named = any(device in text for text in (coming.template.name, *map(str, coming.taints)))
+        if named and coming.taints and not coming.conflict:
+            return _of(coming)
+    groups = [g for g in autoscaler_status.groups(snapshot) if not g.registered and names.holds(g.name, device)]
+    said = _refusal(snapshot.events_of(pod))
+    taints = (Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said))
+    own = tuple(taint for taint in taints if device in str(taint))[:1]
+    return EmptyPool("node group", groups[0].name, own) if groups else None
+
+
+def unknown_groups(context: Context) -> list[str]:
+    """Those at zero, whose labels nothing shows."""
+    return [group.name for group in autoscaler_status.groups(context.snapshot) if not group.registered]
 
 
 def finding(context: Context, pod: Pod, pool: EmptyPool) -> Finding:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.diagnosis.autoscaling import scale_up
 from bot.diagnosis.context import Context
-from bot.inventory.labels import KARPENTER_POOL
+from bot.inventory.labels import KARPENTER_POOL, PROVIDER_KEYS
 from bot.model import podspec, quantity
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
@@ -31,7 +31,11 @@ def finding(
     """`pool` is what the pod's pool is called when no NodePool can be read."""
     pools, events = pools_for(context, pods[0], nodes), list(filter(scale_up.is_karpenters, events))
     latest = events[0] if events else None
-    if not pools and latest is None:
+    avoids = any(
+        rule.operator == "DoesNotExist" if rule.key == KARPENTER_POOL else rule.key in PROVIDER_KEYS
+        for rule in coming_nodes.wanted(pods[0])[0]
+    )
+    if not pools and (latest is None or avoids):  # it refuses a pod that is meant for other nodes too
         return None
     name, said = pools[0].template.name if pools else pool, latest.message if latest else ""
     fitting = [coming for coming in pools if coming.fits]

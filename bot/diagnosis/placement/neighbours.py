@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from bot.diagnosis.blockers import Blocked, Held
+from bot.diagnosis.context import Context
 from bot.inventory import names
+from bot.inventory.workloads import top_owner
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.fields import FieldEdit
+from bot.model.objects import Pod
 from bot.model.podspec import PodTerm
 from bot.model.raw import mapping
 from bot.scheduler.plugins.inter_pod_affinity import AffinityUnmet, Repelled
@@ -28,6 +31,12 @@ def _domains(blocked: Blocked, key: str) -> int:
     return sum(bool(nodes & blocked.nodes) for nodes in blocked.snapshot.index.labelled.get(key, {}).values())
 
 
+def _is_a_stranger(context: Context, pod: Pod) -> bool:
+    """Neither a replica of the workload, nor made from the same custom resource."""
+    workload = context.workload
+    return bool(pod.uid) and top_owner(pod, context.snapshot) not in (workload.owner, workload.resource.owner)
+
+
 def anti_affinity(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     found = [r for r in held.rejections if isinstance(r, Repelled)]
     first, context = min(found, key=lambda r: r.theirs), blocked.context
@@ -38,6 +47,7 @@ def anti_affinity(blocked: Blocked, held: Held, growth: Growth) -> Finding:
         theirs=first.theirs,
         itself=not first.theirs and first.term.selector.matches(blocked.pod.labels),
         others=list(dict.fromkeys(r.other.key for r in found if r.other.uid)),
+        strangers=list(dict.fromkeys(r.other.key for r in found if _is_a_stranger(context, r.other))),
         domains=_domains(blocked, first.term.topology_key),
         desired=context.workload.desired,
         nominees=blocked.nominees(held.nodes),

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis.autoscaling import empty_pools
 from bot.diagnosis.context import Context
-from bot.diagnosis.findings import Observation, Observations, Target
+from bot.diagnosis.findings import Note, Observation, Observations, Target
 from bot.diagnosis.placement import inference
 from bot.diagnosis.placement.inference import Inference
 from bot.inventory import names, revisions
@@ -52,6 +52,9 @@ def examine(context: Context, pod: Pod) -> Observations:
     else:
         nodes = context.index.selected(pod.spec)
         yield context.decided("selector", selector=[str(r) for r in requirements(pod.spec)], matching=nodes.bit_count())
+        for rule in pod.spec.node_selector if nodes else ():
+            if field_of(context, rule) is None:
+                yield Note(say("origins.selector", label=str(rule), **_added_by(context, rule)))
         yield from [Target(nodes)] if nodes else _matches_nothing(context, pod)
 
 
@@ -74,6 +77,8 @@ def ignored(context: Context) -> Observations:
 def field_of(context: Context, requirement: Requirement) -> Field | None:
     """None when the requirement is not in the template."""
     spec = context.workload.spec
+    if context.workload.is_stand_in and any(_added_by(context, requirement).values()):
+        return None
     if requirement in selectors.equalities(mapping(spec, "nodeSelector")):
         return context.field("nodeSelector", requirement.key)
     path = ("affinity", "nodeAffinity", podspec.REQUIRED, "nodeSelectorTerms")
@@ -122,6 +127,8 @@ def _matches_nothing(context: Context, pod: Pod) -> Observations:
         yield added_on_admission(context, added[0])
     elif fixed := _inherited(context, pod) or _misspelt(context, pod, dead):
         yield from fixed
+    elif ruled_out := empty_pools.not_allowed(context, pod, partial(field_of, context)):
+        yield from _as_it_last_ran(context, closest) or [ruled_out]
     else:
         pool_like = [r for r in dead if is_pool_key(r.key) and r.operator == "In" and r.values]
         has_a_pool = any(is_pool_key(r.key) and r.operator == "In" and r not in dead for r in wanted)
@@ -131,29 +138,34 @@ def _matches_nothing(context: Context, pod: Pod) -> Observations:
             yield from (
                 _left_over(context, pool_like)
                 or _as_it_last_ran(context, closest)
-                or [
-                    empty_pools.not_allowed(context, pod, partial(field_of, context))
-                    or _unmet(context, pod, dead, guilty)
-                ]
+                or [_unmet(context, pod, dead, guilty)]
             )
 
 
-def added_on_admission(context: Context, requirement: Requirement) -> Finding:
-    by_namespace = requirement.key in defaults.namespace_selector(context.namespace, context.snapshot)
+def _added_by(context: Context, requirement: Requirement) -> dict[str, str]:
+    """The namespace or the RuntimeClass that gives its pods this selector."""
     runtime = context.snapshot.get("RuntimeClass", context.workload.spec.get("runtimeClassName") or "")
-    by_runtime = runtime if runtime and requirement.key in mapping(runtime.spec, "scheduling", "nodeSelector") else None
-    facts = {"namespace": context.namespace if by_namespace else "", "runtime": by_runtime and by_runtime.name}
-    return Finding(
-        Cause.ADMISSION_SELECTOR,
-        say("selector.injected", label=str(requirement), daemon=context.workload.one_for_each_node, **facts),
-        shared=str(requirement),
-    )
+    by_runtime = runtime and requirement.key in mapping(runtime.spec, "scheduling", "nodeSelector")
+    by_namespace = requirement.key in defaults.namespace_selector(context.namespace, context.snapshot)
+    return {"namespace": context.namespace * by_namespace, "runtime": runtime.name if runtime and by_runtime else ""}
+
+
+def added_on_admission(context: Context, requirement: Requirement) -> Finding:
+    facts = {"label": str(requirement), "daemon": context.workload.one_for_each_node, **_added_by(context, requirement)}
+    return Finding(Cause.ADMISSION_SELECTOR, say("selector.injected", **facts), shared=str(requirement))
 
 
 def _unmet(context: Context, pod: Pod, dead: list[Requirement], guilty: Requirement) -> Finding:
     facts = {"dead": [str(r) for r in dead], "wanted": [str(r) for r in requirements(pod.spec)], "guilty": str(guilty)}
     present = sorted(context.index.labelled.get(guilty.key, ()))
-    phrase = say("selector.unmet", key=guilty.key, present=present, workload=context.title, **facts)
+    phrase = say(
+        "selector.unmet",
+        groups=empty_pools.unknown_groups(context),
+        key=guilty.key,
+        present=present,
+        workload=context.title,
+        **facts,
+    )
     return Finding(Cause.NODE_SELECTOR, phrase, field_of(context, guilty), refuses=True)
 
 
@@ -237,7 +249,13 @@ def _dead_pool(context: Context, pod: Pod, dead: Requirement) -> Observations:
         yield from _repointed(context, cause, dead, edit, guess)
         return
     users = [sibling.name for sibling in pools.siblings.selecting(label)]
-    phrase = say("selector.unknown_pool", options=guess.options, users=users, **pool_facts(context, cause, label))
+    phrase = say(
+        "selector.unknown_pool",
+        groups=empty_pools.unknown_groups(context),
+        options=guess.options,
+        users=users,
+        **pool_facts(context, cause, label),
+    )
     yield Finding(cause, phrase, field_of(context, dead), refuses=True, options=guess.options, shared=str(label))
 
 

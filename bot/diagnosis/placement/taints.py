@@ -25,7 +25,9 @@ from bot.model.raw import Raw, items
 from bot.model.selectors import Taint
 
 _HARDWARE = re.compile(r"spot|preempt|gpu|tpu|/arch\b|/os\b", re.I)
-_FOR_THE_SYSTEM = re.compile(r"CriticalAddonsOnly|node-role\.kubernetes\.io/(control-plane|master)")
+_FOR_THE_SYSTEM = re.compile(
+    r"CriticalAddonsOnly|node-role\.kubernetes\.io/(control-?plane|master|etcd)|components\.gke\.io/"
+)
 _SAMPLE_NODES = 50
 
 
@@ -78,7 +80,9 @@ def examine(context: Context, pod: Pod, nodes: NodeSet) -> Observations:
     names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in selector.requirements(pod.spec))
     if not (selector.selects_a_pool(pod.spec) or names_nodes or all(_marks_what_is_selected(t, pod) for t in needed)):
         guess = inference.infer(context, pod.spec, stuck=True)
-        reserved = inference.is_only_pool(context) and not context.question.pool
+        kept = union(own for taint, own in pools.pool_taints.items() if _FOR_THE_SYSTEM.match(taint.key))
+        is_all = inference.is_only_pool(context) or not (context.index.everything & ~kept or guess.pool)
+        reserved = is_all and not context.question.pool
         if reserved and (system := [str(taint) for taint in needed if _FOR_THE_SYSTEM.match(taint.key)]):
             yield Finding(
                 Cause.TAINT, say("taints.system_only", taints=system, workload=context.title), shared="cluster"
@@ -122,6 +126,7 @@ def _marks_what_is_selected(taint: Taint, pod: Pod) -> bool:
     wanted = [r for r in selector.requirements(pod.spec) if r.operator in ("In", "Exists")]
     traits = set(_HARDWARE.findall(" ".join(map(str, wanted)).lower().replace("accelerator", "gpu tpu")))
     same_label = any(r.key == taint.key and r.matches({taint.key: taint.value}) for r in wanted)
+    same_label |= any(taint.value in r.values for r in wanted if r.key.endswith(("/os", "/arch")))
     return same_label or not traits.isdisjoint(_HARDWARE.findall(str(taint).lower()))
 
 
