@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from bot.inventory import operators
 from bot.inventory.kinds.base import Workload
-from bot.inventory.workloads import CONTROLLERS, in_namespace, top_owner, workload
+from bot.inventory.workloads import CONTROLLERS, in_namespace, workload
 from bot.model.objects import Owner, Pod, Resource
 from bot.model.question import Question
 from bot.model.raw import dig
@@ -107,8 +107,10 @@ def find(
         jobs = (job for space in sorted(spaces) for job in snapshot.all("CronJob", space))
         if idle := [workload(job) for job in jobs if marked(job, []) or alike(job, [])]:
             return idle
-    for wanted in (marked, alike, waits_under_the_name):  # their controller may not have been read
-        if found := _search(snapshot, _with_pending_pods(snapshot, wanted), wanted):
+    # Their controller may not have been read, and may be named otherwise.
+    spaces = {space for space, pods in snapshot.pending_pods.items() if _mention(pods.values(), name, names)}
+    for wanted in (marked, alike, waits_under_the_name):
+        if found := _search(snapshot, spaces, wanted):
             return found
     return []
 
@@ -117,12 +119,8 @@ def _search(snapshot: Snapshot, spaces: Iterable[str], wanted: _Wanted) -> list[
     return [found for space in sorted(spaces) for found in in_namespace(snapshot, space, wanted)]
 
 
-def _with_pending_pods(snapshot: Snapshot, wanted: _Wanted) -> Iterator[str]:
-    for space, pods in snapshot.pending_pods.items():
-        samples = {pod.owner or pod.name: pod for pod in pods.values()}.values()
-        owners = ((top_owner(pod, snapshot), pod) for pod in samples)
-        if any(wanted(Resource(owner.kind, owner.name, labels=pod.labels), [pod]) for owner, pod in owners):
-            yield space
+def _mention(pods: Iterable[Pod], name: str, names: set[str]) -> bool:
+    return any(pod.name.startswith(f"{name}-") or not names.isdisjoint(pod.labels.values()) for pod in pods)
 
 
 def claims_of_release(snapshot: Snapshot, namespaces: Collection[str], names: set[str]) -> list[Resource]:

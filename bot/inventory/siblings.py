@@ -3,16 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
 
 from bot.inventory.labels import Label, is_pool_key
+from bot.inventory.same import Same
 from bot.model import podspec, selectors, templates
 from bot.model.raw import Raw, items, walk
 from bot.model.release import Neighbour
 from bot.model.selectors import Toleration
 
 ENOUGH_SIBLINGS = 3  # fewer say little about a cluster's style
-T = TypeVar("T")
 _Groups = dict[frozenset[Label], list[Neighbour]]
 
 
@@ -33,29 +32,16 @@ def labels_in(tree: Raw) -> frozenset[Label]:
     return frozenset(label for label in _selected(tree) if is_pool_key(label.key))
 
 
-class _Same(Generic[T]):
-    """A cache key that stands for this very object. The repo hands out the same one for as long as it is unchanged."""
-
-    def __init__(self, value: T) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.value is self.value
-
-
 @lru_cache(maxsize=50_000)
-def _labels_of(tree: _Same[Raw]) -> frozenset[Label]:
+def _labels_of(tree: Same[Raw]) -> frozenset[Label]:
     return labels_in(tree.value)
 
 
 @lru_cache(maxsize=32)
-def _by_labels(releases: _Same[Sequence[Neighbour]]) -> _Groups:
+def _by_labels(releases: Same[Sequence[Neighbour]]) -> _Groups:
     found = defaultdict(list)
     for release in releases.value:
-        found[_labels_of(_Same(release.values.data))].append(release)
+        found[_labels_of(Same(release.values.data))].append(release)
     return {labels: alike for labels, alike in found.items() if labels}
 
 
@@ -70,7 +56,7 @@ class Siblings:
 
     @cached_property
     def _alike(self) -> _Groups:
-        groups = _by_labels(_Same(self._releases)).items()
+        groups = _by_labels(Same(self._releases)).items()
         others = ((labels, [one for one in alike if one.name != self._own_name]) for labels, alike in groups)
         return {labels: alike for labels, alike in others if alike}
 

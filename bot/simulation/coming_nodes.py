@@ -1,13 +1,18 @@
 """Builds the node that a pool would launch for a pod, and says what would keep the pod off it."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.inventory import node_templates
 from bot.inventory.labels import COMPUTE_CLASS, is_pool_key
 from bot.inventory.node_templates import NodeTemplate
+from bot.inventory.same import Same
 from bot.model import podspec, selectors, templates
-from bot.model.objects import ZONE, Pod
+from bot.model.objects import ZONE, Pod, Resource
+from bot.model.podspec import PodSpec
 from bot.model.raw import dig
 from bot.model.selectors import Labels, Requirement, Taint
 from bot.model.snapshot import Snapshot
@@ -108,10 +113,15 @@ def _answer(template: NodeTemplate, pod: Pod, rules: list[Requirement], snapshot
     return Coming(replace(template, largest=largest), None, volume, (), next(short, None), taken.get("cpu", 0))
 
 
+@lru_cache(maxsize=32)
+def _specs(daemon_sets: Same[Mapping[str, Mapping[str, Resource]] | None]) -> list[PodSpec]:
+    spaces = (daemon_sets.value or {}).values()
+    return [podspec.pod_spec(templates.pod_spec(one)) for space in spaces for one in space.values()]
+
+
 def _daemons(labels: Labels, taints: tuple[Taint, ...], snapshot: Snapshot) -> dict[str, int]:
     taken: dict[str, int] = {}
-    for daemon_set in snapshot.all("DaemonSet"):
-        spec = podspec.pod_spec(templates.pod_spec(daemon_set))
+    for spec in _specs(Same(snapshot.objects.get("DaemonSet"))):
         selected = all(rule.matches(labels) for rule in spec.node_selector) and (
             spec.node_terms is None or any(not term.unmet("", labels) for term in spec.node_terms)
         )
