@@ -2,7 +2,7 @@ name: whypending check
 description: Fails a pull request that would leave a release's pods Pending, and marks the line.
 inputs:
   since:
-    description: The git ref to compare with. By default, the pull request's base or the commit before the push.
+    description: The commit to compare with. By default, the pull request's base or the commit before the push.
     default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
   working-directory:
     description: The GitOps repo's folder.
@@ -39,6 +39,8 @@ runs:
           if [[ "$(git rev-parse --is-shallow-repository)" == true ]]; then
             git fetch --quiet --no-tags --unshallow origin "$(git rev-parse HEAD)"
           fi
+          # After a forced push, no branch leads to the commit before it.
+          git rev-parse --quiet --verify "$SINCE^{commit}" >/dev/null || git fetch --quiet --no-tags origin "$SINCE"
           options+=("--since=$SINCE")
         fi
         "$RUNNER_TEMP/whypending/bin/whypending" check "${options[@]}"

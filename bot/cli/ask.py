@@ -1,5 +1,6 @@
 """`ask`, `parse` and `demo`."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -31,7 +32,9 @@ def everywhere(flags: Flags) -> Config:
         except UnreachableError:
             if flags.names_a_cluster:
                 raise
-    repo = open_repos(config) if flags.names_a_cluster else None
+    if flags.kubeconfig:
+        os.environ["KUBECONFIG"] = flags.kubeconfig  # for the clusters that the repo names, now or after a commit
+    repo = open_repos(config) if flags.snapshot or flags.context else None
     if repo is None:
         return flags.applied(config, config.clusters)
     repo.refresh()
@@ -40,7 +43,7 @@ def everywhere(flags: Flags) -> Config:
     except InputError:
         if not any(own and own.url for own in (config.repo, *config.repos)):
             raise
-        deployed = []  # git may come back
+        deployed = [] if config.clusters else list(_at_hand(flags))  # git may come back
     return flags.applied(config, [*config.clusters, *deployed])
 
 

@@ -20,7 +20,7 @@ from bot.sources.helm_values.source import HelmValues
 
 def source_for(checkout: Checkout, release: Release, objects: Sequence[Resource] = ()) -> Source:
     """Where a chart cannot be rendered, its values are matched against `objects`."""
-    return ChartSource(checkout, release, objects) if release.layers else ObjectsSource(checkout, release)
+    return ChartSource(checkout, release, objects) if release.layers else ObjectsSource(checkout, release, objects)
 
 
 class ChartSource:

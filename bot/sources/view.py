@@ -177,9 +177,8 @@ class View:
     def _still_true(self, known: Remembered) -> bool:
         state, reads = self._state, known.reads
         suspects = state.workspace.suspects(known.workspace)
-        doubtful = (
-            reads if suspects is None else (*known.others, *(reads.keys() & suspects), *(reads.keys() & state.edited))
-        )
+        own = set(reads)  # sets keep their hashes, which makes these intersections quick
+        doubtful = own if suspects is None else (*known.others, *(own & suspects), *(own & state.edited))
         for read in doubtful:
             if read not in state.answers:
                 state.answers[read] = self._answer(*read)

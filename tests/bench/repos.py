@@ -236,7 +236,7 @@ def commit_rows(root, releases):
         seconds = median(costs)
         yield (
             f"a one-line commit to {what}, {releases:,} releases",
-            (f"{seconds:.2f} s of CPU", "0.1 s", round(seconds, 1) <= 0.1),
+            (f"{seconds:.2f} s of CPU", "0.1 s", seconds <= 0.1),
         )
 
 

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import os
 import shutil
 
 import pytest
 
 from bot.answers.investigation import investigate
+from bot.cli.ask import everywhere
+from bot.cli.options import Flags
 from bot.cluster.file.reader import FileReader
 from bot.config.schema import Config
 from bot.model.question import Catalogue, Question
@@ -110,3 +113,21 @@ async def test_while_discovery_runs_the_cluster_answers(root, monkeypatch):
     report = investigate(Config(), question, Catalogue({"prod-eu": ()}), repo(root).checkout(), snapshot, None).answer()
     assert (report.causes[0].code, report.causes[0].source) == ("node-selector", None)
     assert "still being found" in report.notes[0]
+
+
+def test_the_line_of_a_patch_whose_workload_is_in_a_remote_base(root):
+    write(root, {"apps/checkout/base/kustomization.yaml": "resources: ['file:///no/such/base']"})
+    report = ask(root, "checkout")
+    source = report["causes"][0]["source"]
+    assert (source["file"], source["line"]) == ("apps/checkout/overlays/prod-eu/placement.yaml", 9)
+    assert not report["next_step"]["verified"] and "file:///no/such/base" in " ".join(report["notes"])
+
+
+def test_with_git_down_the_flags_still_say_where_the_clusters_are(tmp_path, monkeypatch):
+    settings = {"repo": {"url": f"file://{tmp_path}/gone.git", "cache_dir": "cache"}}
+    config = str(write(tmp_path, {"config.yaml": json.dumps(settings)}) / "config.yaml")
+    snapshot = str(LAYOUTS / "prod-eu.json.gz")
+    assert everywhere(Flags(config, snapshot=snapshot)).clusters["prod-eu"].snapshot == snapshot
+    monkeypatch.setenv("KUBECONFIG", "other")
+    everywhere(Flags(config, kubeconfig="fleet"))
+    assert os.environ["KUBECONFIG"] == "fleet"

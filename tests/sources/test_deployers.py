@@ -407,3 +407,26 @@ def test_an_application_is_declared_in_its_base_and_may_be_repeated_to_the_same_
     }
     release = checkout(tmp_path, files).release("prod", "web")
     assert (release.declared_in, release.not_rendered) == ("argocd/web.yaml", "")
+
+
+def test_an_application_for_argo_cds_own_cluster_goes_to_the_hub(tmp_path):
+    write(tmp_path / "repo", CHART | {"a.yaml": app("web", path="charts/app")})
+    config = RepoConfig(path=str(tmp_path / "repo"), cache_dir=str(tmp_path / "cache"), argocd_cluster="hub")
+    assert Repo(config, (), {"hub": (), "spoke": ()}).checkout().releases() == {"hub": ("web",)}
+
+
+def test_a_patch_that_is_not_yaml_is_named_with_its_line(tmp_path):
+    files = {
+        "app.yaml": app("web", "prod", path="web"),
+        "web/web.yaml": POD,
+        "web/patch.yaml": POD.replace("  name", "\tname"),
+    }
+    found = checkout(
+        tmp_path, files | {"web/kustomization.yaml": "resources: [web.yaml]\npatches: [{path: patch.yaml}]"}
+    )
+    assert "web/patch.yaml:4: not valid YAML" in found.release("prod", "web").not_rendered
+
+
+def test_old_line_ends_hide_no_application(tmp_path):
+    own = yaml.safe_dump(json.loads(app("web", "prod", path="web"))).replace("\n", "\r")
+    assert checkout(tmp_path, {"app.yaml": own.encode(), "web/web.yaml": POD}).releases() == {"prod": ("web",)}

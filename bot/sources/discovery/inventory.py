@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from bot.model.release import UNNAMED_CLUSTER
 from bot.sources.discovery import entry_points, layout, walk
 from bot.sources.discovery.survey import Reached, survey
 from bot.sources.discovery.walk import Route, Unfollowed
-from bot.sources.install import UNKNOWN, Install, Where
+from bot.sources.install import UNKNOWN, Install, ValuesFile, Where
 from bot.sources.view import View
 
 Configured = Mapping[str, tuple[str, ...]]  # the config's clusters, with their aliases
@@ -79,7 +79,7 @@ def discover(view: View, repos: int, configured: Configured) -> Inventory:
         for repo in range(repos):
             own, left = _of_repo(inner.at(Where(repo)), configured, has_others=repos > 1)
             found, unfollowed = found + own, unfollowed + left
-        return Inventory(_told_apart(_on_configured(found, configured)), unfollowed)
+        return Inventory(_told_apart(_on_configured(found, configured, inner.config.argocd_cluster)), unfollowed)
 
     return view.remember("inventory", work, configured)
 
@@ -104,15 +104,18 @@ def _of_repo(view: View, configured: Configured, has_others: bool) -> tuple[list
     for own in reached if files else ():
         for file in own.install.files:
             users.setdefault(file, []).append(own)
-    by_name = {(own.cluster, _name(own)): own for own in reached if own.install.chart} if files else {}
+    by_name = cache(lambda: {(own.cluster, _name(own)): own for own in reached if own.install.chart})
     found, taken, renamed = [], set[int](), dict[str, str]()
     for cluster, names in files.items():
         for name, file in names.items():
             using = users.get(file) or users.get(getattr(view.tree.files.get(file), "path", ""))
-            user, problem = layout.user_of(using, cluster, name) if using else (by_name.get((cluster, name)), "")
+            user, problem = layout.user_of(using, cluster, name) if using else (by_name().get((cluster, name)), "")
             deployed = user.install if user else None
-            work = partial(layout.fitted, install=deployed, cluster=cluster, name=name, file=file)
-            install = view.remember(("fitted", file), work, deployed)
+            if deployed and deployed.chart and ValuesFile(file, view.where) in deployed.layers:
+                install = deployed
+            else:
+                work = partial(layout.fitted, install=deployed, cluster=cluster, name=name, file=file)
+                install = view.remember(("fitted", file), work, deployed)
             install = replace(install, problem=problem) if problem else install
             root, route = (user.root, user.route) if user else (None, ())
             found.append(Found(cluster, name, install, root, route, file, known))
@@ -135,15 +138,17 @@ def _name(reached: Reached) -> str:
     return name.removeprefix(f"{cluster}-").removesuffix(f"-{cluster}") if cluster else name
 
 
-def _on_configured(found: list[Found], configured: Configured) -> list[Found]:
+def _on_configured(found: list[Found], configured: Configured, hub: str | None) -> list[Found]:
     """The config's name for a cluster wins. Releases on no named cluster go to each that the repo does not name."""
     names = {alias: name for name, aliases in configured.items() for alias in aliases} | {n: n for n in configured}
-    moved = []
-    for release in found:
+    moved = [release for release in found if release.own_file]
+    for release in (release for release in found if not release.own_file):
         known = (names[name] for name in (release.cluster, *release.install.cluster_aliases) if name in names)
-        cluster = release.cluster if release.own_file else next(known, release.cluster)
+        on_hub = hub if release.install.tool == "argocd" and not release.cluster else None
+        cluster = on_hub or next(known, release.cluster)
         moved.append(release if cluster == release.cluster else replace(release, cluster=cluster))
-    others = [name for name in configured if name not in {release.cluster for release in moved}] or [UNNAMED_CLUSTER]
+    named = {release.cluster for release in moved}
+    others = [name for name in configured if name not in named] or [UNNAMED_CLUSTER]
     unnamed = [replace(release, cluster=name) for release in moved if not release.cluster for name in others]
     return [release for release in moved if release.cluster] + unnamed
 

@@ -41,6 +41,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 def user_of(users: list[Reached], cluster: str, name: str) -> tuple[Reached, str]:
     """Of the installs that use a release's values file, the release's own; and a problem if that is unclear."""
+    if len(users) == 1:
+        return users[0], ""
     users = [user for user in users if user.cluster == cluster] or users
     users = [user for user in users if name in (user.install.helm_name, user.install.name)] or users
     first = users[0].install

@@ -122,10 +122,11 @@ def _outermost(walked: list[_Walked]) -> list[_Walked]:
     users: dict[str, list[int]] = {}
     for index, own in enumerate(walked):
         for key in own.used:
-            users.setdefault(key, []).append(index)
+            if key != own.entry.key:
+                users.setdefault(key, []).append(index)
     dropped: set[int] = set()
     for index, own in enumerate(walked):
-        led_to = any(other != index and other not in dropped for other in users.get(own.entry.key, ()))
+        led_to = own.entry.key in users and not dropped.issuperset(users[own.entry.key])
         if led_to and own.entry.rank != Rank.FLUX_CLUSTER:
             dropped.add(index)
     return [own for index, own in enumerate(walked) if index not in dropped]

@@ -12,12 +12,14 @@ from bot.model.objects import Resource
 from bot.model.raw import KeyPath, Raw, dig, dotted, items
 from bot.model.release import FileEdit, Location, Release
 from bot.model.source import Setting
+from bot.model.templates import is_within, value_at
 from bot.sources import describe
 from bot.sources.checkout import Checkout, version_of
 from bot.sources.experiment import homes
 from bot.sources.experiment.homes import NAMED_LISTS, Home
 from bot.sources.experiment.setup import solver_for
 from bot.sources.experiment.solver import Proposal, Solver, carried
+from bot.sources.experiment.tracer import texts_of
 from bot.sources.helm.manifests import POD_FIELDS
 from bot.sources.helm_values.source import objects_of
 from bot.sources.install import Folder, text
@@ -28,8 +30,8 @@ from bot.sources.yaml.values import with_value
 
 
 class ObjectsSource:
-    def __init__(self, checkout: Checkout, release: Release) -> None:
-        self._checkout, self._release = checkout, release
+    def __init__(self, checkout: Checkout, release: Release, live: Sequence[Resource] = ()) -> None:
+        self._checkout, self._release, self._live = checkout, release, live
         self._found = checkout.found(release.cluster, release.name)
 
     def render(self, edits: Sequence[FileEdit] = ()) -> Sequence[Resource] | None:
@@ -39,10 +41,24 @@ class ObjectsSource:
 
     def locate(self, field: Field, nearest: bool = False) -> Location | None:
         path = self._path(field)
-        found = self._solver.locate(path, nearest) if self._solver and path else None
+        found = self._solver.locate(path, nearest) if self._solver and path else self._in_a_patch(field)
         if found:
             return Location(found[0][1], found[1])
         return Location(self._release.file, None) if nearest else None
+
+    def _in_a_patch(self, field: Field) -> tuple[File, int] | None:
+        """A workload of a remote base is not rendered. The strongest patch of the field counts, if it is live."""
+        live = next((value_at(own, field.path) for own in self._live if own.title == field.title), None)
+        view, folder = self._checkout.view(), self._found.install.folder
+        if not (live and folder and self._release.unread and self._release.rendering):
+            return None
+        texts = texts_of(view, [(folder.where, file) for file in self._found.install.files])
+        for home in reversed(self._declared(texts, (field.title,))):
+            path, written = homes.in_file(homes.value_at(home.file, texts[home.file], home.place), field.path)
+            if written:
+                line = places.descend(home.file[1], texts[home.file], home.place, path).line
+                return (home.file, line) if is_within(written, live) else None
+        return None
 
     def setting(self, field: Field) -> Setting | None:
         if not (self._solver and (path := self._path(field))):

@@ -2,7 +2,6 @@
 
 import contextlib
 import posixpath
-import re
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -16,10 +15,11 @@ from bot.sources.install import ChartRef, Declared, Folder, strings, text, uniqu
 from bot.sources.kustomize import closure
 from bot.sources.kustomize.closure import ABOVE, Closure, Inflation
 from bot.sources.view import View
+from bot.sources.yaml.files import is_yaml
 from bot.sources.yaml.scan import DEPLOYERS, REFERRED
 from bot.sources.yaml.values import merge
 
-_ORIGIN = "config.kubernetes.io/origin"
+_ORIGIN = "whypending/origin"
 _NO_SCHEMA = f"{ABOVE}no-schema.json"
 
 
@@ -72,11 +72,26 @@ def _built(here: View, folder: Folder, found: Closure, kube_version: str) -> lis
     files = {copy: contents[path] if path in contents else here.read(path) for copy, path in found.copies.items()}
     files[posixpath.join(folder.path, _NO_SCHEMA)] = b'{"definitions": {}}'
     for place, data in found.kustomizations.items():
-        traced = {"buildMetadata": ["originAnnotations"]} if place == folder.path else {}
-        files[posixpath.join(place, "kustomization.yaml")] = as_yaml(data | traced)
+        files[posixpath.join(place, "kustomization.yaml")] = as_yaml(data | {"buildMetadata": []})
+        for copy in (inside(place, entry) or "" for entry in data["resources"]):
+            if (path := found.copies.get(copy)) and here.facts(path).kinds & (DEPLOYERS | REFERRED):
+                files[copy] = _with_origin(here, path) or files[copy]
     files |= {inflation.output: _inflated(here, inflation, kube_version) for inflation in found.inflations}
     authors = _Authors(here, folder.path, found)
-    return [authors.declared(data) for data in here.tools.kustomize.build(files, folder.path)]
+    try:
+        return [authors.declared(data) for data in here.tools.kustomize.build(files, folder.path)]
+    except InputError:
+        # Kustomize does not say which file is not YAML.
+        faults = here.faults(path for path in found.copies.values() if is_yaml(path))
+        if broken := next((fault for fault in faults if "not valid YAML" in fault.cause), None):
+            raise InputError(f"kustomize build failed: {broken}") from None
+        raise
+
+
+def _with_origin(view: View, file: str) -> bytes:
+    """Its objects, each naming the file. Kustomize's own origin annotations copy every object for every patch."""
+    origin = {"metadata": {"annotations": {_ORIGIN: file}}}
+    return b"" if view.faults([file]) else _listed([merge([own.data, origin]) for own in view.manifests([file])])
 
 
 def patched(view: View, objects: list[Raw], patches: list[Raw]) -> list[Raw]:
@@ -136,14 +151,12 @@ class _Authors:
 
     def declared(self, data: Raw) -> Declared:
         annotations = dict(mapping(data, "metadata", "annotations"))
-        origin = re.search(r"^(path|configuredIn): *(.*)", text(annotations.pop(_ORIGIN, "")), re.M)
+        first = [text(annotations.pop(_ORIGIN, ""))]
         data = {**data, "metadata": {**mapping(data, "metadata"), "annotations": annotations}}
         kind, names = text(data.get("kind")), self._names(text(dig(data, "metadata", "name")))
-        path = (inside(self._top, origin[2].strip("'\"")) or "") if origin else ""
-        first = [self._found.copies.get(path, path)] if ABOVE not in path or path in self._found.copies else []
-        if kind == "ConfigMap" and origin and origin[1] == "configuredIn":
-            generated = (self._found.generated.get(n.rpartition("-")[0]) or self._found.generated.get(n) for n in names)
-            first = next(filter(None, generated), first)
+        if kind == "ConfigMap":
+            generated = (self._found.generated.get(n) or self._found.generated.get(n.rpartition("-")[0]) for n in names)
+            first += next(filter(None, generated), [])
         patches = [index for name in names for index in self._named.get((kind, name), ())]
         patches += [index for index in self._aimed if _aims_at(self._found.patches[index].target or {}, kind, names)]
         files = unique([file for file in first if file], [self._found.patches[index].file for index in sorted(patches)])

@@ -43,7 +43,7 @@ class Scan:
             self.facts.pop(path, None)
         wanted = [path for path in changed if is_yaml(path) or path.endswith((".gotmpl", ".tpl"))]
         for path, content in tree.read_many(wanted, keep=True).items():
-            if (facts := _facts(path, decode(content, path, "replace"))) != NOTHING:
+            if (facts := _facts(path, decode(content, path, "replace").replace("\r", "\n"))) != NOTHING:
                 self.facts[path] = facts
         self._below: dict[str, frozenset[str]] = {}
 
