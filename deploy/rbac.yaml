@@ -15,6 +15,7 @@ rules:
       - resourcequotas
       - limitranges
       - serviceaccounts
+      - services
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]

@@ -1,13 +1,16 @@
 """One question's evidence, read once: a commit of the repo and a snapshot of the cluster."""
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatch
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers import names, premerge, sharing, whole_cluster
-from bot.answers.release import answer as about_a_release
+from bot.answers.changed.commits import Earlier
+from bot.answers.release import Answer
 from bot.config.schema import ClusterConfig, Config
 from bot.diagnosis.context import Scope, declared_as, makes_pods
 from bot.errors import InputError
@@ -16,6 +19,7 @@ from bot.inventory.kinds.base import Workload
 from bot.inventory.pools import Pools
 from bot.inventory.siblings import Siblings
 from bot.model.diagnosis import Diagnosis, Phrase, say
+from bot.model.history import History
 from bot.model.objects import Resource
 from bot.model.question import Catalogue, Question, Reading
 from bot.model.raw import dig
@@ -25,10 +29,18 @@ from bot.model.snapshot import Snapshot
 from bot.report.compose import Setting, compose
 from bot.report.wording import wording
 from bot.scheduler import claims
+from bot.sources import history as past
 from bot.sources.checkout import Checkout
 from bot.sources.experiment.values import InlineValues
 from bot.sources.for_release import source_for
 from bot.sources.helm_values import sketch, validity
+
+HISTORY_SECONDS = 20
+
+
+class FirstAnswer(Struct, frozen=True):
+    report: Report
+    completed: Callable[[], Report] | None = None  # gives the report again, with the commit that is to blame
 
 
 class Investigation(Struct, frozen=True):
@@ -43,6 +55,9 @@ class Investigation(Struct, frozen=True):
     namespaces: tuple[str, ...] | None = None  # whose events matter; None for all
     visible: Collection[str] = ()  # the other clusters that the answer may name
     notes: tuple[Phrase, ...] = ()
+    history: History | None = None  # of the cluster, where `serve` has kept one
+    context: str = ""  # for kubectl
+    hub_context: str = ""
 
     def scope(self) -> Scope:
         snapshot, release = self.snapshot or Snapshot(now=0), self.release
@@ -71,10 +86,45 @@ class Investigation(Struct, frozen=True):
         )
 
     def diagnosis(self) -> Diagnosis:
-        return (whole_cluster.answer if self.question.question == "cluster" else about_a_release)(self.scope())
+        if self.question.question == "cluster":
+            return whole_cluster.answer(self.scope())
+        return Answer(self.scope(), self.history).diagnosis
 
-    def answer(self) -> Report:
-        return self.report(self.diagnosis())
+    def answer(self) -> "FirstAnswer":
+        """Reading the repo's history can take seconds, so that is left for later."""
+        if self.question.question == "cluster":
+            return FirstAnswer(self.report(self.diagnosis()))
+        answer = Answer(self.scope(), self.history)
+        if not (answer.trouble and self.checkout and self.release):
+            return FirstAnswer(self.report(answer.diagnosis))
+        if not past.has_a_past(self.checkout):
+            return FirstAnswer(self.report(answer.noting(say("changed.no_past"))))
+        return FirstAnswer(self.report(answer.noting(say("changed.searching"))), partial(self._completed, answer))
+
+    def _completed(self, answer: Answer) -> Report:
+        try:
+            return self.report(answer.with_commits(self._earlier_versions()))
+        except InputError as error:
+            return self.report(answer.noting(say("changed.past_unread", error=str(error))))
+
+    def _earlier_versions(self) -> Iterator[Earlier]:
+        assert self.checkout and self.release
+        cluster, name, deadline = self.release.cluster, self.release.name, time.monotonic() + HISTORY_SECONDS
+        unfollowed = len(self.checkout.inventory.unfollowed)  # a file that was broken then may have hidden the release
+        for landed, checkout in past.before_each_commit(self.checkout, self.release):
+            if time.monotonic() > deadline:
+                return
+            if name not in checkout.releases().get(cluster, ()):
+                yield Earlier(landed, None, is_readable=len(checkout.inventory.unfollowed) <= unfollowed)
+                continue
+            try:
+                release = _release(checkout, cluster, name, self.snapshot)
+                declared = _homed(source_for(checkout, release).render(), self.workloads[0].namespace)
+            except InputError:
+                yield Earlier(landed, None, is_readable=False)
+                continue
+            scope = replace(self, checkout=checkout, release=release, declared=declared).scope()
+            yield Earlier(landed, scope, is_readable=(declared is None) == (self.declared is None))
 
     def report(self, diagnosis: Diagnosis, planned: bool = False) -> Report:
         checkout, release = self.checkout, self.release
@@ -96,6 +146,8 @@ class Investigation(Struct, frozen=True):
             configured[0] if configured and first and configured[0].title == first[0].title else own[0],
             self._trace,
             planned,
+            self.context,
+            self.hub_context,
         )
         return compose(wording(self.config.report.templates), diagnosis, setting)
 
@@ -144,6 +196,12 @@ def _release(checkout: Checkout, cluster: str, name: str, snapshot: Snapshot | N
         raise InputError(error.cause, place.file, place.line) from None
 
 
+def _homed(declared: Sequence[Resource] | None, home: str) -> tuple[Resource, ...] | None:
+    if declared is None:
+        return None
+    return tuple(r if r.namespace or r.kind in _CLUSTER_WIDE else replace(r, namespace=home) for r in declared)
+
+
 def _open(
     config: Config,
     question: Question,
@@ -169,7 +227,6 @@ def _open(
     else:
         live = []
     home = live[0].namespace if live else question.namespace or (release and release.namespace) or "default"
-    homed = (r if r.namespace or r.kind in _CLUSTER_WIDE else replace(r, namespace=home) for r in declared or ())
     return Investigation(
         config,
         question,
@@ -178,7 +235,7 @@ def _open(
         snapshot,
         unreachable,
         tuple(live),
-        None if declared is None else tuple(homed),
+        _homed(declared, home),
         None if question.question == "cluster" else tuple(sorted({workload.namespace for workload in live} or {home})),
     )
 

@@ -1,10 +1,12 @@
 """The whole diagnosis of one release: each workload's, joined into one answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.answers import caveats, checks, evidence, remarks
+from bot.answers import caveats, checks, commands, evidence, impact, remarks
+from bot.answers.changed import suspects
+from bot.answers.changed.commits import Earlier
 from bot.diagnosis import pool_table
 from bot.diagnosis.context import Scope
 from bot.diagnosis.delivery import absent
@@ -15,7 +17,8 @@ from bot.inventory import workloads
 from bot.inventory.kinds.base import Workload
 from bot.model import templates
 from bot.model.causes import Cause
-from bot.model.diagnosis import Blame, Diagnosis, Finding, Step, say
+from bot.model.diagnosis import Blame, Changed, Diagnosis, Finding, Phrase, Step, say
+from bot.model.history import History
 from bot.model.report import State
 from bot.remedies import steps, sync
 from bot.remedies.merge import Merger
@@ -52,9 +55,34 @@ def examine(merger: Merger) -> list[Examined]:
     return sorted(found, key=lambda one: WORST.index(one.state.state))
 
 
-def answer(scope: Scope) -> Diagnosis:
-    merger = Merger(scope, everything=not scope.has_cluster)
-    return assemble(merger, examine(merger), "healthy" if scope.has_cluster else "unknown")
+class Answer:
+    """The diagnosis, to which a search of the repo's history can be added later."""
+
+    def __init__(self, scope: Scope, history: History | None) -> None:
+        merger = Merger(scope, everything=not scope.has_cluster)
+        self._examined = examine(merger)
+        self._plain = assemble(merger, self._examined, "healthy" if scope.has_cluster else "unknown")
+        self.trouble = suspects.trouble_in(scope, self._examined)
+        if scope.has_cluster:
+            changed = self.trouble and suspects.in_the_cluster(self.trouble, history)
+            self._plain = replace(self._plain, impact=impact.of_a_release(scope, self._examined), changed=changed)
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        return self._with(self._plain.changed)
+
+    def noting(self, looked: Phrase) -> Diagnosis:
+        changed = self._plain.changed
+        return self._with(changed and replace(changed, looked=(looked, *changed.looked)))
+
+    def with_commits(self, history: Iterable[Earlier]) -> Diagnosis:
+        assert self.trouble and self._plain.changed
+        return self._with(suspects.with_commits(self._plain.changed, self.trouble, history))
+
+    def _with(self, changed: Changed | None) -> Diagnosis:
+        # A revert is offered once, beside the most urgent step.
+        steps = (commands.added(s, self._examined, None if n else changed) for n, s in enumerate(self._plain.steps))
+        return replace(self._plain, changed=changed, steps=tuple(steps))
 
 
 def _located(scope: Scope, finding: Finding) -> Finding:

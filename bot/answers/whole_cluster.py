@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from bot.answers import caveats, evidence, release
+from bot.answers import caveats, commands, evidence, impact, release
 from bot.diagnosis.capacity import room
 from bot.diagnosis.context import Scope
 from bot.diagnosis.diagnose import Examined, diagnose
@@ -42,7 +42,7 @@ def troubled(scope: Scope) -> list[Workload]:
 
 def answer(scope: Scope) -> Diagnosis:
     if not scope.has_cluster:
-        return release.answer(scope)
+        return release.Answer(scope, None).diagnosis
     every = troubled(scope)
     examined = (diagnose(scope.of(workload)) for workload in every[:MOST_WORKLOADS])
     found = [one for one in examined if one.state.state in ("pending", "pvc_pending", "not_created")]
@@ -69,11 +69,12 @@ def answer(scope: Scope) -> Diagnosis:
         state=min((state.state for state in states), key=release.WORST.index, default="healthy"),
         workloads=tuple(states),
         causes=tuple(blame for blame in blamed if blame.finding.cause),
-        steps=tuple(Step(2, (_advice(blame),)) for blame in blamed[:1]),
+        steps=tuple(commands.added(Step(2, (_advice(blame),)), ranked[0][:1], None) for blame in blamed[:1]),
         decisions=ranked[0][0].findings.decisions if ranked else (),
         events=tuple(evidence.events([group[0] for group in ranked])),
         nodes=tuple(evidence.nodes(scope, [])),
         notes=tuple(notes),
+        impact=impact.of_a_cluster(states),
     )
 
 

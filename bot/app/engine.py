@@ -11,12 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers import inquiries, names
-from bot.answers.investigation import Investigation, hub_of, investigate
+from bot.answers.investigation import FirstAnswer, Investigation, hub_of, investigate
 from bot.app.lanes import Lane
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config
 from bot.errors import InputError, UnreachableError
 from bot.escalation.owners import Owners, configured, from_codeowners
+from bot.model.diagnosis import say
+from bot.model.history import History
 from bot.model.question import Catalogue, Inquiry, Question
 from bot.model.release import RepoState
 from bot.model.report import Detail, Report
@@ -65,7 +67,9 @@ class Engine:
         self._light = Lane("light", turns=4, turn_seconds=0.25)
         self._heavy = Lane("heavy", turns=1, turn_seconds=20)
         self._background = Lane("background", turns=1, turn_seconds=0.25)
-        self._running: dict[bytes, asyncio.Task[Report]] = {}
+        self._past = Lane("past", turns=1, turn_seconds=2)
+        self._running: dict[bytes, asyncio.Task[FirstAnswer]] = {}
+        self.histories: dict[str, History] = {}  # by cluster; `serve` keeps them
         self._refresher: asyncio.Task[None] | None = None
         self._fetched = asyncio.Event()
 
@@ -91,7 +95,7 @@ class Engine:
             with contextlib.suppress(asyncio.CancelledError, InputError):
                 await task
         await self.clusters.close()
-        for lane in (self._light, self._heavy, self._background):
+        for lane in (self._light, self._heavy, self._background, self._past):
             lane.close()
 
     def read_from(self, clusters: dict[str, ClusterConfig]) -> None:
@@ -149,6 +153,12 @@ class Engine:
             return None, str(error)
 
     async def answer(self, question: Question, visible: Visible = None) -> Report:
+        return await self.completed(await self.first_answer(question, visible))
+
+    async def completed(self, first: FirstAnswer) -> Report:
+        return await self._past.run(first.completed) if first.completed else first.report
+
+    async def first_answer(self, question: Question, visible: Visible = None) -> FirstAnswer:
         """Equal questions that are in flight together, from people who see the same clusters, share one diagnosis."""
         seen = list((await self.catalogue(visible)).releases) if visible else None
         key = msgspec.json.encode((question, seen))
@@ -176,23 +186,32 @@ class Engine:
             return None
         return await self._think(found, self._background, _observed)
 
-    async def _answer(self, question: Question, visible: Visible) -> Report:
+    async def _answer(self, question: Question, visible: Visible) -> FirstAnswer:
         known = await self._known(visible)
         found = await self._investigate(question, known, self._light)
-        report = found if isinstance(found, Report) else await self._think(found, self._light, Investigation.answer)
-        if known.problem:
-            return replace(
-                report, notes=(self.words("notes.repo_problem", problem=known.problem, age=0), *report.notes)
-            )
-        return report
+        if isinstance(found, Investigation):
+            return await self._think(found, self._light, Investigation.answer)
+        problem = [self.words("notes.repo_problem", problem=known.problem, age=0)] if known.problem else []
+        return FirstAnswer(replace(found, notes=(*problem, *found.notes)))
 
     async def _investigate(self, question: Question, known: _Known, lane: Lane) -> Investigation | Report:
         question = names.normalised(question, known.catalogue)
         if unclear := names.missing(self.words, question, known.catalogue):
             return unclear
         (snapshot, unreachable), hub = await asyncio.gather(self.read(question.cluster or ""), self._hub(question))
-        return await lane.run(
+        found = await lane.run(
             lambda: investigate(self.config, question, known.catalogue, known.checkout, snapshot, unreachable, hub)
+        )
+        if isinstance(found, Report):
+            return found
+        cluster = question.cluster or ""
+        problem = [say("notes.repo_problem", problem=known.problem, age=0)] if known.problem else []
+        return replace(
+            found,
+            notes=(*problem, *found.notes),
+            history=self.histories.get(cluster),
+            context=self.clusters.context(cluster),
+            hub_context=self.clusters.context(hub_of(self.config, cluster) or cluster),
         )
 
     async def _hub(self, question: Question) -> Snapshot | None:
@@ -270,7 +289,7 @@ class Engine:
 def _observed(found: Investigation) -> Observation | None:
     if found.snapshot is None or found.snapshot.stale_seconds:
         return None
-    return Observation(found.answer(), found.snapshot)
+    return Observation(found.report(found.diagnosis()), found.snapshot)
 
 
 def _is_heavy(found: Investigation) -> bool:

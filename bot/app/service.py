@@ -24,6 +24,7 @@ from bot.questions.clusters import Clusters
 
 S = TypeVar("S", bound=Struct)
 T = TypeVar("T")
+Later = Callable[[], Awaitable[Report]]
 MASK = "[another cluster]"
 
 
@@ -59,11 +60,20 @@ class Service:
         return await self._engine.catalogue(self._visible(asker))
 
     async def answer(self, asker: Asker, question: Question) -> Report:
+        report, later = await self.first_answer(asker, question)
+        return await later() if later else report
+
+    async def first_answer(self, asker: Asker, question: Question) -> tuple[Report, Later | None]:
+        """With the way to get the same report again once the repo's history has been read, if there is any to read."""
         mask = await self._admit(asker, question)
-        report = await _masking_errors(self._engine.answer(question, self._visible(asker)), mask)
-        if mask and report.needs == "cluster" and not report.candidates:
+        first = await _masking_errors(self._engine.first_answer(question, self._visible(asker)), mask)
+        if mask and first.report.needs == "cluster" and not first.report.candidates:
             raise ForbiddenError(None, None)
-        return _masked(report, mask)
+
+        async def later() -> Report:
+            return _masked(await self._engine.completed(first), mask)
+
+        return _masked(first.report, mask), later if first.completed else None
 
     async def observe(self, asker: Asker, question: Question) -> Observation | None:
         mask = await self._admit(asker, question)

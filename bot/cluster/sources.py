@@ -10,6 +10,7 @@ from bot.cluster.client import sockets
 from bot.cluster.file.reader import FileReader
 from bot.config.schema import ClusterConfig
 from bot.errors import InputError
+from bot.model.release import UNNAMED_CLUSTER
 from bot.model.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Clusters:
         self._warming: dict[str, asyncio.Task[None]] = {}
         self._turn = asyncio.Semaphore(WARMING_AT_ONCE)
         self._sources: dict[tuple[str, str], ClusterReader] = {}
+        self._contexts: dict[str, str] = {}
         self._caches: dict[str, CachedReader] = {}
 
     def know(self, names: Collection[str]) -> None:
@@ -60,6 +62,11 @@ class Clusters:
             self._sources[key] = FileReader(config.snapshot) if config.snapshot else self._live(name, config)
         return self._sources[key]
 
+    def context(self, name: str) -> str:
+        """What a person would give kubectl. Empty for a cluster that has no name but "the current one"."""
+        given = self._contexts.get(name) or self.configs.get(name, ClusterConfig()).context
+        return given or ("" if name in ("cluster", UNNAMED_CLUSTER) else name)
+
     def _live(self, name: str, config: ClusterConfig) -> ClusterReader:
         # Imported here, so that reading a file does not pay for an HTTP client.
         from bot.cluster.client import credentials, kubeconfig
@@ -70,7 +77,9 @@ class Clusters:
         def context() -> kubeconfig.Context:
             if config.in_cluster:
                 return credentials.in_cluster()
-            return kubeconfig.context_for(name, config, self._known - {name})
+            found = kubeconfig.context_for(name, config, self._known - {name})
+            self._contexts[name] = found.name
+            return found
 
         self.make_room([name])
         if not self.watch:

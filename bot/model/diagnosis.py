@@ -8,8 +8,8 @@ from msgspec import Struct
 from bot.model.causes import NOT_SIMULATED, Cause
 from bot.model.fields import Field, FieldEdit
 from bot.model.objects import Event
-from bot.model.release import FileEdit, Location
-from bot.model.report import Mark, State, ValuesLine
+from bot.model.release import FileEdit, Landed, Location
+from bot.model.report import Level, Mark, State, ValuesLine
 from bot.model.snapshot import NodeInfo
 
 Layer = Literal[1, 2, 3]
@@ -60,6 +60,13 @@ class Blame(Struct, frozen=True):
     pods: int = 0
 
 
+class Command(Struct, frozen=True):
+    words: tuple[str, ...]  # a kubectl command is given its context when the report is made
+    why: Phrase
+    mutates: bool = False
+    on_the_hub: bool = False  # for the cluster on which Argo CD runs
+
+
 class Step(Struct, frozen=True):
     layer: Layer
     findings: tuple[Finding, ...]
@@ -70,6 +77,7 @@ class Step(Struct, frozen=True):
     proof: Phrase | None = None
     then: tuple[Phrase, ...] = ()
     held: bool = False  # to be taken only after the other steps
+    commands: tuple[Command, ...] = ()
 
 
 class Check(Struct, frozen=True):
@@ -87,6 +95,29 @@ class WorkloadState(Struct, frozen=True):
     desired: int
     since: float | None = None
     affected: int = 0
+
+
+class Impact(Struct, frozen=True):
+    level: Level
+    worst: tuple[WorkloadState, ...] = ()  # the release's workloads that are at this level
+    old_pods: int = 0  # those of their ready pods that are of an earlier revision
+    is_a_job: bool = False
+    details: tuple[Phrase, ...] = ()
+
+
+class Suspect(Struct, frozen=True):
+    """A change that may have brought the trouble on."""
+
+    at: float
+    phrase: Phrase
+    revert_works: bool | None = None
+    landed: Landed | None = None
+    revision: tuple[tuple[str, str, str], int] | None = None  # for a rollout: the workload, and what ran before
+
+
+class Changed(Struct, frozen=True):
+    suspects: tuple[Suspect, ...]  # the likeliest first
+    looked: tuple[Phrase, ...]  # how far back
 
 
 class PoolState(Struct, frozen=True):
@@ -111,3 +142,5 @@ class Diagnosis(Struct, frozen=True):
     values: tuple[ValuesLine, ...] = ()
     notes: tuple[Phrase, ...] = ()
     remarks: tuple[Phrase, ...] = ()  # "nothing is Pending, but ..."
+    impact: Impact | None = None
+    changed: Changed | None = None

@@ -42,7 +42,7 @@ class FieldEdit(Struct, frozen=True):
     value: Any
 
 
-def _position(listed: list[Any], step: str | int) -> int | None:
+def position(listed: list[Any], step: str | int) -> int | None:
     if isinstance(step, int):
         return step if step < len(listed) else None
     names = [dig(item, "name") or dig(item, "metadata", "name") for item in listed]
@@ -52,8 +52,8 @@ def _position(listed: list[Any], step: str | int) -> int | None:
 def read(tree: Any, path: KeyPath) -> Any:
     for step in path:
         if isinstance(tree, list):
-            position = _position(tree, step)
-            tree = None if position is None else tree[position]
+            at = position(tree, step)
+            tree = None if at is None else tree[at]
         else:
             tree = dig(tree, step)
     return tree
@@ -65,10 +65,10 @@ def written(tree: Any, path: KeyPath, value: Any) -> Any:
         return value
     step, rest = path[0], path[1:]
     if isinstance(tree, list):
-        if (position := _position(tree, step)) is None:
+        if (at := position(tree, step)) is None:
             return tree
-        item = written(tree[position], rest, value)
-        return [*tree[:position], *([] if item is None else [item]), *tree[position + 1 :]]
+        item = written(tree[at], rest, value)
+        return [*tree[:at], *([] if item is None else [item]), *tree[at + 1 :]]
     found = dict(tree) if isinstance(tree, dict) else {}
     if value is None and step not in found:
         return tree

@@ -170,6 +170,7 @@ class Node(Struct, frozen=True):
     pressure: tuple[str, ...] = ()  # the conditions other than Ready that are True
     created: float = 0
     version: str = ""
+    tainted_at: dict[str, float] = {}  # by key, for the taints that Kubernetes has dated
 
     @property
     def zone(self) -> str:
@@ -197,6 +198,7 @@ def node_from(raw: Raw) -> Node:
         ),
         created=time_of(meta.get("creationTimestamp")) or 0,
         version=str(dig(status, "nodeInfo", "kubeletVersion") or ""),
+        tainted_at={str(t.get("key")): at for t in items(raw, "spec", "taints") if (at := time_of(t.get("timeAdded")))},
     )
 
 

@@ -18,6 +18,17 @@ class Commit(Struct, frozen=True):
     subject: str
 
 
+class Landed(Struct, frozen=True):
+    """A commit on the branch that deployers read."""
+
+    commit: Commit
+    at: float  # when it reached that branch
+    url: str | None = None
+    pull_request: int | None = None  # where the subject names one
+    pull_request_url: str | None = None
+    is_a_merge: bool = False
+
+
 class Location(Struct, frozen=True, omit_defaults=True):
     """A place in the repo. `commit` last changed the line, and `url` is its permalink."""
 

@@ -8,20 +8,47 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.model.release import Location, RepoState
+from bot.model.release import Commit, Location, RepoState
 
 State = Literal[
     "pending", "pvc_pending", "wrong_node", "not_created", "not_ready", "healthy", "unknown", "not_found", "needs_input"
 ]
 Mark = Literal["pass", "warn", "fail", "unset", "unknown"]
+Level = Literal["down", "degraded", "rollout_stuck", "none"]
+
+
+class CommandRow(Struct, frozen=True):
+    run: str  # raw, and quoted for a POSIX shell
+    mutates: bool
+    why: str
 
 
 class Headline(Struct, frozen=True):
-    """The three lines that can be read on a phone. The last two may be empty."""
+    """The lines that fit on one screen of a phone. All but the first may be empty."""
 
     what: str
     why: str = ""
     do: str = ""
+    impact: str = ""  # beyond the release itself
+    changed: str = ""
+    fix: str = ""  # `do`, without its word on the simulation
+    proof: str = ""
+    command: CommandRow | None = None
+
+
+class ImpactRow(Struct, frozen=True):
+    level: Level
+    summary: str
+
+
+class ChangedRow(Struct, frozen=True):
+    at: str
+    summary: str
+    commit: Commit | None  # None for a change in the cluster
+    revert_works: bool | None
+    url: str | None = None
+    pull_request: int | None = None
+    pull_request_url: str | None = None
 
 
 class WorkloadRow(Struct, frozen=True):
@@ -73,6 +100,7 @@ class StepRow(Struct, frozen=True):
     procedure: Reference | None = None
     support_request: str = ""  # several raw lines, ready to send to the provider
     edits: tuple[EditRow, ...] = ()  # the same fix, as fields of the live objects
+    commands: tuple[CommandRow, ...] = ()
 
 
 class EscalationRow(Struct, frozen=True):
@@ -135,6 +163,9 @@ class Report(Struct, frozen=True, kw_only=True):
     state: State
     headline: Headline
     workloads: tuple[WorkloadRow, ...] = ()
+    impact: ImpactRow | None = None
+    changed: tuple[ChangedRow, ...] = ()
+    looked_back: str = ""  # how far `changed` reaches
     causes: tuple[CauseRow, ...] = ()
     next_step: StepRow | None = None
     other_steps: tuple[StepRow, ...] = ()

@@ -29,6 +29,11 @@ class Proof(Struct, frozen=True):
     def verified(self) -> bool:
         return self.obstacle is None
 
+    @property
+    def is_decided(self) -> bool:
+        """False when only something that is not simulated keeps it from being verified."""
+        return self.obstacle is None or not self.obstacle.key.startswith(("gaps.", "proof.by_chance", "proof.no_nodes"))
+
 
 def in_outcome(scope: Scope, settled: Settled, key: Key) -> Context:
     snapshot = settled.snapshot

@@ -15,6 +15,7 @@ from bot.errors import InputError
 from bot.report.templates import environment
 
 SECTION, CONTEXT = "\x1e", "\x1f"  # begin a block; no value can hold them
+BUTTONS = "\x1d"  # where the buttons go; Slack may fold what follows
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 _ID = re.compile(r"[A-Z][A-Z0-9_]+")
 
@@ -68,7 +69,12 @@ def _environment(override_dir: str | None) -> Environment:
     overlay = environment(override_dir).overlay(autoescape=True, finalize=_value)
     filters: dict[str, Callable[..., Any]] = {"code": _code, "pre": _pre, "link": _link, "mention": _mention}
     overlay.filters = overlay.filters | filters | {"duration": _duration, "clock": _clock}
-    overlay.globals = {**overlay.globals, "section": Markup(SECTION), "context": Markup(CONTEXT)}
+    overlay.globals = {
+        **overlay.globals,
+        "section": Markup(SECTION),
+        "context": Markup(CONTEXT),
+        "buttons": Markup(BUTTONS),
+    }
     return overlay
 
 

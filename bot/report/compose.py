@@ -1,16 +1,17 @@
 """A Diagnosis to a Report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from bot.model.diagnosis import Diagnosis
+from bot.model.diagnosis import Diagnosis, Impact, Phrase, say
 from bot.model.question import Question
 from bot.model.raw import timestamp
 from bot.model.release import Location, RepoState
-from bot.model.report import CauseRow, EscalationRow, Headline, Reference, Report, StepRow, WorkloadRow
+from bot.model.report import ChangedRow, EscalationRow, Headline, ImpactRow, Reference, Report, WorkloadRow
 from bot.model.snapshot import Snapshot
-from bot.report import rows
+from bot.report import opening, rows
 from bot.report.wording import Worded, Wording, one_line
 
 SHOWN = 5
@@ -29,6 +30,8 @@ class Setting(Struct, frozen=True):
     procedure: Reference | None = None
     trace: Callable[[Location], Location] = lambda source: source
     planned: bool = False  # about the repo's version, before a merge
+    context: str = ""  # for kubectl
+    hub_context: str = ""
 
 
 def readings(words: Wording, question: Question) -> tuple[str, ...]:
@@ -41,7 +44,10 @@ def compose(words: Wording, diagnosis: Diagnosis, setting: Setting) -> Report:
     causes = tuple(
         rows.cause(words, c, c.finding.location and setting.trace(c.finding.location)) for c in diagnosis.causes
     )
-    steps = [rows.step(words, step, setting.procedure) for step in diagnosis.steps[:SHOWN]]
+    steps = [
+        rows.step(words, step, setting.procedure, setting.context, setting.hub_context)
+        for step in diagnosis.steps[:SHOWN]
+    ]
     notes = [words.sentence(note) for note in diagnosis.notes]
     if setting.repo and setting.repo.problem:
         notes.append(words("notes.repo_problem", problem=setting.repo.problem, age=setting.repo.stale_seconds))
@@ -50,16 +56,22 @@ def compose(words: Wording, diagnosis: Diagnosis, setting: Setting) -> Report:
     workloads, what = diagnosis.workloads, _what(words, diagnosis, setting, release)
     if snapshot and snapshot.stale_seconds:
         what = words("headline.stale", what=Worded(what), age=snapshot.stale_seconds)
-    return Report(
+    impact = diagnosis.impact
+    details = [words.sentence(detail) for detail in impact.details] if impact else []
+    changed, looked_back = _changed(words, diagnosis, setting)
+    report = Report(
         release=release,
         cluster=question.cluster,
         namespace=workloads[0].namespace if release and workloads else setting.namespace,
         state=diagnosis.state,
-        headline=Headline(what, _why(words, diagnosis, causes), _do(words, steps)),
+        headline=Headline(what),
         workloads=tuple(
             WorkloadRow(w.name, w.state, w.ready, w.desired, timestamp(w.since) if w.since else None, w.namespace)
             for w in workloads
         ),
+        impact=ImpactRow(impact.level, " ".join([what, *details])) if impact else None,
+        changed=changed,
+        looked_back=looked_back,
         causes=causes,
         next_step=steps[0] if steps else None,
         other_steps=tuple(steps[1:]),
@@ -79,6 +91,15 @@ def compose(words: Wording, diagnosis: Diagnosis, setting: Setting) -> Report:
         repo=setting.repo,
         read_at=timestamp(snapshot.now) if snapshot else None,
     )
+    return replace(report, headline=opening.headline(words, report, diagnosis, details))
+
+
+def _changed(words: Wording, diagnosis: Diagnosis, setting: Setting) -> tuple[tuple[ChangedRow, ...], str]:
+    if not (diagnosis.changed and setting.snapshot):
+        return (), ""
+    since = min((w.since for w in diagnosis.workloads if w.since), default=None)
+    found = tuple(rows.changed(words, suspect, setting.snapshot.now, since) for suspect in diagnosis.changed.suspects)
+    return found, " ".join(map(words.sentence, diagnosis.changed.looked))
 
 
 def _what(words: Wording, diagnosis: Diagnosis, setting: Setting, release: str | None) -> str:
@@ -87,8 +108,10 @@ def _what(words: Wording, diagnosis: Diagnosis, setting: Setting, release: str |
         return words("headline.planned", faulty=bool(diagnosis.causes), live=setting.snapshot is not None, **names)
     troubled = [w for w in diagnosis.workloads if w.state == diagnosis.state or (not release and w.state != "healthy")]
     since = min((w.since for w in troubled if w.since), default=None)
+    impact = diagnosis.impact
     return words(
         "headline.what",
+        verdict=impact and impact.worst and _verdict(impact, len(diagnosis.workloads), **names),
         state=diagnosis.state,
         affected=sum(w.affected for w in troubled),
         workloads=len(troubled),
@@ -100,23 +123,18 @@ def _what(words: Wording, diagnosis: Diagnosis, setting: Setting, release: str |
     )
 
 
-def _why(words: Wording, diagnosis: Diagnosis, causes: Sequence[CauseRow]) -> str:
-    if causes:
-        return words("headline.why", cause=Worded(causes[0].summary), more=len(causes) - 1)
-    if diagnosis.steps:
-        return words.sentence(diagnosis.steps[0].findings[0].phrase)
-    return words("headline.but", remarks=diagnosis.remarks) if diagnosis.remarks else ""
-
-
-def _do(words: Wording, steps: Sequence[StepRow]) -> str:
-    if not steps or not steps[0].edits:
-        return steps[0].summary if steps else ""
-    first = Worded(steps[0].summary)
-    if steps[0].changes:
-        first = Worded(words("steps.shorter", summary=steps[0].summary, file=steps[0].changes[0].file))
-    if not steps[0].verified and len(steps) > 1:
-        return words("steps.both", first=first, second=Worded(steps[1].summary))
-    return f"{first} {words('steps.checked' if steps[0].verified else 'steps.unchecked')}"
+def _verdict(impact: Impact, workloads: int, **names: str | None) -> Phrase:
+    return say(
+        "impact.verdict",
+        level=impact.level,
+        parts=[state.name for state in impact.worst],
+        whole=len(impact.worst) == workloads,
+        job=impact.is_a_job and impact.level != "rollout_stuck" and not any(state.ready for state in impact.worst),
+        ready=sum(state.ready for state in impact.worst),
+        desired=sum(state.desired for state in impact.worst),
+        old=impact.old_pods,
+        **names,
+    )
 
 
 def _escalation(words: Wording, diagnosis: Diagnosis, question: Question, release: str | None) -> EscalationRow | None:

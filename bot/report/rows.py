@@ -1,17 +1,22 @@
 """The parts of a Diagnosis, each put into words."""
 
+import shlex
 from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from bot import redact
 from bot.model import quantity
-from bot.model.diagnosis import Blame, Check, Phrase, PoolState, Step, say
+from bot.model.diagnosis import Blame, Check, Command, Phrase, PoolState, Step, Suspect, say
 from bot.model.objects import Event
 from bot.model.raw import dotted, timestamp
 from bot.model.release import Location
 from bot.model.report import (
     CauseRow,
+    ChangedRow,
     ChangeRow,
     CheckRow,
+    CommandRow,
     DecisionRow,
     EditRow,
     EventRow,
@@ -22,6 +27,8 @@ from bot.model.report import (
 )
 from bot.model.snapshot import NodeInfo
 from bot.report.wording import Worded, Wording, age, one_line
+
+LONGEST_COMMAND = 1500
 
 
 def cause(words: Wording, found: Blame, source: Location | None) -> CauseRow:
@@ -38,7 +45,34 @@ def cause(words: Wording, found: Blame, source: Location | None) -> CauseRow:
     )
 
 
-def step(words: Wording, chosen: Step, procedure: Reference | None) -> StepRow:
+def command(words: Wording, given: Command, context: str, hub_context: str) -> CommandRow:
+    program, *rest = given.words
+    context = hub_context if given.on_the_hub else context
+    flags = ["--context", context] if context and program == "kubectl" else []
+    return CommandRow(shlex.join([program, *flags, *rest]), given.mutates, words.sentence(given.why))
+
+
+def _can_be_pasted(row: CommandRow) -> bool:
+    """A command that lost a character to redaction or to a layout would do something else."""
+    is_plain = row.run.isprintable() and "`" not in row.run and len(row.run) <= LONGEST_COMMAND
+    return is_plain and redact.text(row.run) == row.run
+
+
+def changed(words: Wording, suspect: Suspect, now: float, since: float | None) -> ChangedRow:
+    landed = suspect.landed
+    sentences = (
+        words.sentence(suspect.phrase),
+        words("changed.when", at=suspect.at, now=now, since=since),
+        words("changed.works", works=suspect.revert_works, is_commit=landed is not None),
+    )
+    row = ChangedRow(timestamp(suspect.at), " ".join(filter(None, sentences)), None, suspect.revert_works)
+    if landed is None:
+        return row
+    links = {"url": landed.url, "pull_request_url": landed.pull_request_url}
+    return replace(row, commit=landed.commit, pull_request=landed.pull_request, **links)
+
+
+def step(words: Wording, chosen: Step, procedure: Reference | None, context: str, hub_context: str) -> StepRow:
     first = chosen.findings[0]
     actions = [Worded(action) for action in dict.fromkeys(words.sentence(f.phrase, "do") for f in chosen.findings)]
     summary = str(actions[0])
@@ -70,6 +104,7 @@ def step(words: Wording, chosen: Step, procedure: Reference | None) -> StepRow:
             EditRow(e.field.title, e.field.namespace, str(e.field), redact.data(e.value, e.field.path[-1]))
             for e in chosen.edits
         ),
+        commands=tuple(filter(_can_be_pasted, (command(words, own, context, hub_context) for own in chosen.commands))),
     )
 
 

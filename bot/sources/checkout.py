@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 
@@ -208,6 +208,18 @@ class Checkout:
         clones, origins = self._workspace.clones, self._workspace.origins
         base = clones[0].at(self._merge_base(ref))
         return Checkout(Workspace(clones, [base, *origins[1:]], self._workspace.tools), self._configured)
+
+    @property
+    def origins(self) -> Sequence[Origin]:
+        return self._workspace.origins
+
+    def going_back(self, steps: Iterable[tuple[int, str]]) -> Iterator["Checkout"]:
+        """Each step takes one of the repos back to a commit."""
+        clones, origins = self._workspace.clones, list(self.origins)
+        tools = self._workspace.tools.apart(self._workspace)
+        for repo, sha in steps:
+            origins[repo] = clones[repo].in_passing(sha, origins[repo])
+            yield Checkout(Workspace(clones, list(origins), tools), self._configured)
 
     def _merge_base(self, ref: str) -> str:
         if not self._origin.git:

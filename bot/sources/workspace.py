@@ -1,5 +1,6 @@
 """The configured repos at one moment, and what is kept from one such moment to the next."""
 
+import copy
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
@@ -49,6 +50,18 @@ class Tools:
         self.last_scans: dict[Where, Scan] = {}
         self.history: deque[tuple[int, list[tuple[Where, str]]]] = deque(maxlen=HISTORY)
         self._last_trees: list[Tree] = []
+
+    def apart(self, workspace: "Workspace") -> "Tools":
+        """A copy that knows what was known at this workspace. What it learns of old commits displaces nothing here."""
+        other = copy.copy(self)
+        other.remembered = {
+            key: own for key, own in self.remembered.copy().items() if own.workspace <= workspace.number
+        }
+        other.last_scans = self.last_scans.copy()
+        other.history = deque((own for own in self.history.copy() if own[0] < workspace.number), HISTORY)
+        other.history += [own for own in self.history.copy() if own[0] == workspace.number] or [(workspace.number, [])]
+        other._last_trees = [origin.tree for origin in workspace.origins]
+        return other
 
     def number(self, trees: list[Tree]) -> int:
         """For a new workspace, which differs from the last in the files that this notes."""

@@ -83,6 +83,7 @@ class Watch(Struct, frozen=True):
     seen: tuple[tuple[str, ...], ...] = ()  # the sets of causes that have been reported
     first_report: Posted | None = None
     progress: Progress = field(default_factory=Progress)
+    shown: tuple[tuple[str, ...], dict[str, tuple[int, int]]] | None = None  # that report's causes and ready replicas
 
 
 class Incident(Struct, frozen=True):

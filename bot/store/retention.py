@@ -17,3 +17,5 @@ def purge(connection: Connection, before: float) -> None:
         connection.execute(delete(table).where(table.c.escalation.not_in(select(escalations.c.id))))
     for column in (tables.threads.c.updated_at, tables.posts.c.tried_at, tables.audit.c.at):
         connection.execute(delete(column.table).where(column < before))
+    changes = tables.cluster_changes
+    connection.execute(delete(changes).where(changes.c.at < before, changes.c.data != ""))

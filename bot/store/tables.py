@@ -70,6 +70,14 @@ posts = Table(
     Column("tried_at", Double, nullable=False),
     Column("ts", Text),  # null while it is unknown whether Slack took the message
 )
+cluster_changes = Table(
+    "cluster_changes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("cluster", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False),
+    Column("data", Text, nullable=False),
+)
 probe = Table("probe", metadata, Column("id", Text, primary_key=True), Column("filler", Text, nullable=False))
 audit = Table(
     "audit",

@@ -36,7 +36,7 @@ async def test_every_way_of_asking(slack, serve, mode):
     slack.calls.clear()
     (report,) = await slack.replies(await slack.say(CONTOUR))
     assert slack.calls == {"chat.postMessage": 1}
-    assert len(report.text.splitlines()) == 3
+    assert report.text.startswith("🔴 `contour-internal-0` is down")
     positions = [report.body.index(f"*{title}") for title in SECTIONS]
     assert positions == sorted(positions)
     assert "dedicated: contour-internal-0" in report.body

@@ -17,7 +17,7 @@ def message_faults(text: str, blocks: list[dict]) -> list[str]:
         check(element["type"] != "mrkdwn" or element.get("verbatim"), "mrkdwn that is not verbatim")
         check(not re.search(r"&(?!amp;|lt;|gt;)", element["text"]), "a bare & or a cut entity")
         check(not re.search(r"<[^>]*(<|$)", element["text"]), "a bare < or a cut link")
-        check(element["text"].count("```") % 2 == 0, "an open code block")
+        check(element["type"] != "mrkdwn" or element["text"].count("```") % 2 == 0, "an open code block")
 
     check(text, "no notification text")
     check(len(blocks) <= 50, "more than 50 blocks")

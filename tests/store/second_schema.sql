@@ -64,6 +64,16 @@ CREATE TABLE posts (
 	PRIMARY KEY (marker)
 );
 INSERT INTO "posts" VALUES('m',1.0,NULL);
+CREATE TABLE cluster_changes (
+	id TEXT NOT NULL, 
+	cluster TEXT NOT NULL, 
+	at DOUBLE NOT NULL, 
+	data TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE INDEX ix_cluster_changes_cluster ON cluster_changes (cluster);
+INSERT INTO "cluster_changes" VALUES('supply/start','supply',1.0,'');
+INSERT INTO "cluster_changes" VALUES('c','supply',2.0,'{"at":2.0,"what":"cordoned","kind":"Node","name":"n","node":{"name":"n","labels":{"pool":"web"},"allocatable":{"cpu":4000}}}');
 CREATE TABLE probe (
 	id TEXT NOT NULL, 
 	filler TEXT NOT NULL, 

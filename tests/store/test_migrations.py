@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from msgspec import json
 
 from bot.model.question import Question
-from bot.store import deliveries, escalations, leases, questions, tables, watches
+from bot.store import changes, deliveries, escalations, leases, questions, tables, watches
 from bot.store.database import Database
 from bot.store.records import Incident, Incoming, Link, Watch
 from tests.store.fixtures import BACKENDS, restored
@@ -43,5 +43,11 @@ async def test_the_second_schema(backend, tmp_path):
         incident = (await escalations.get(database, claims["escalations"].id)).incident
         assert (incident.step, incident.severity) == (1, "error")
         assert (await watches.progress(database, claims["recoveries"].id)).troubled == (("cache", "StatefulSet/redis"),)
+        history = await changes.load(database, "supply", 3)
+        assert (history.since, history.changes[0].what, history.changes[0].node.labels) == (
+            1,
+            "cordoned",
+            {"pool": "web"},
+        )
         ping = (await deliveries.waiting(database, claims["deliveries"].id)).delivery
         assert (ping.says, ping.owner, ping.link) == ("ping", "U2", Link("C1", "1.1", "U1"))

@@ -32,11 +32,11 @@ async def answer(turn: Turn, question: Question, *, compare: bool = False) -> No
     """With `compare`, the report opens with what has changed since the thread's last one."""
     runtime = turn.runtime
     await turn.begin(question.cluster)
-    report, leads = await runtime.service.answer(turn.asker, question), []
+    (report, later), leads = await runtime.service.first_answer(turn.asker, question), []
     if report.state == "not_found" and report.live_match and not question.cluster_only:
         leads.append(runtime.blocks.phrase("not_in_repo", report=report))
         question = _from_the_cluster_alone(question)
-        report = await runtime.service.answer(turn.asker, question)
+        report, later = await runtime.service.first_answer(turn.asker, question)
     if report.state in controls.DIAGNOSED:
         question = replace(question, cluster=report.cluster)
         await turn.begin(question.cluster)
@@ -49,7 +49,7 @@ async def answer(turn: Turn, question: Question, *, compare: bool = False) -> No
         )
         if settled:
             question = replace(question, pool=settled.pool)
-            report = await runtime.service.answer(turn.asker, question)
+            report, later = await runtime.service.first_answer(turn.asker, question)
             leads.append(runtime.blocks.phrase("pool_named", user=settled.actor, pool=settled.pool, settled=True))
     if compare and turn.state and turn.state.summary and same_subject(turn.state.question, question):
         leads = [runtime.blocks.phrase("changes", before=turn.state.summary, after=summarise(report))]
@@ -62,6 +62,11 @@ async def answer(turn: Turn, question: Question, *, compare: bool = False) -> No
     await remember(runtime, turn.channel, turn.thread, turn.state, question, report, ts, message)
     if escalated:
         await paging.explain(turn, question.cluster, escalated, asked=False)
+    if later:  # the commit that is to blame is added by an edit
+        report = await later()
+        message = runtime.blocks.report(report, controls.for_report(question, report), "\n".join(leads))
+        await runtime.outbox.update(turn.channel, ts, message)
+        await remember(runtime, turn.channel, turn.thread, turn.state, question, report, ts, message)
 
 
 def _from_the_cluster_alone(question: Question) -> Question:

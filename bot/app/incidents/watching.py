@@ -1,4 +1,4 @@
-"""A watch speaks once for each new cause, and once when it ends."""
+"""A watch keeps its report up to date. It speaks once for each new cause, and once when it ends."""
 
 import contextlib
 import time
@@ -17,7 +17,7 @@ from bot.model.report import Report
 from bot.report.blocks import Message
 from bot.store import questions, watches
 from bot.store.leases import Claim
-from bot.store.records import Progress, Watch
+from bot.store.records import Posted, Progress, Watch
 
 
 class _ClosedError(Exception):
@@ -40,6 +40,7 @@ async def start(turn: Turn, question: Question) -> None:
         seen=(summary.causes,),
         first_report=earlier.first_report if earlier else None,
         progress=Progress(summary.troubled),
+        shown=(summary.causes, summary.ready),
     )
     await turn.say("watching", question=question, seconds=seconds)
     await watches.add(runtime.database, watch, now)
@@ -76,19 +77,41 @@ async def _goes_on(runtime: Runtime, claim: Claim, watch: Watch) -> bool:
         await _post(runtime, watch, "end", blocks.say("watch_expired", question=question))
         return False
     if look.report and look.report.state not in ("healthy", "unknown"):
+        watch = await _update_in_place(runtime, watch, look.report)
         watch = await _tell_new_causes(runtime, watch, look.report)
     until = min(look.again_at, watch.expires_at)
     await watches.sleep(runtime.database, runtime.replica, claim, replace(watch, progress=look.progress), until)
     return True
 
 
+async def _update_in_place(runtime: Runtime, watch: Watch, report: Report) -> Watch:
+    """The watched report is edited when its causes or its ready replicas change."""
+    asker, summary = Asker(watch.channel, watch.user), answering.summarise(report)
+    shown = summary.causes, summary.ready
+    if watch.first_report is None or shown == watch.shown or not await runtime.may_tell(asker, watch.question.cluster):
+        return watch
+    whole = await runtime.service.answer(asker, watch.question)
+    if whole.state not in controls.DIAGNOSED or whole.state in ("healthy", "unknown"):
+        return watch
+    message = runtime.blocks.report(whole, controls.for_report(watch.question, whole))
+    await runtime.outbox.update(watch.channel, watch.first_report.ts, message)
+    return replace(watch, shown=shown, first_report=Posted(watch.first_report.ts, message.text, message.blocks))
+
+
 async def _tell_new_causes(runtime: Runtime, watch: Watch, report: Report) -> Watch:
+    """An edit notifies nobody, so a new cause is also said in a line of its own."""
     causes = answering.summarise(report).causes
     if not causes or causes in watch.seen:
         return watch
-    buttons = controls.for_report(watch.question, report)
-    message = runtime.blocks.report(report, buttons, runtime.blocks.phrase("watch_changed", user=watch.user))
-    ts = await _post(runtime, watch, ",".join(causes), message)
+    if first := watch.first_report:
+        await _post(
+            runtime, watch, ",".join(causes), runtime.blocks.say("watch_updated", user=watch.user, report=report)
+        )
+        ts, message = first.ts, Message(first.text, first.blocks)
+    else:
+        buttons = controls.for_report(watch.question, report)
+        message = runtime.blocks.report(report, buttons, runtime.blocks.phrase("watch_changed", user=watch.user))
+        ts = await _post(runtime, watch, ",".join(causes), message)
     earlier = await questions.thread(runtime.database, watch.channel, watch.thread)
     if earlier and answering.same_subject(earlier.question, watch.question):
         await answering.remember(runtime, watch.channel, watch.thread, earlier, watch.question, report, ts, message)

@@ -9,6 +9,7 @@ from collections import Counter
 from bot.app.chat import routing
 from bot.app.chat.port import ChatUnavailableError
 from bot.app.incidents import delivering, escalating, watching
+from bot.app.jobs import historian
 from bot.app.jobs.waker import Waker
 from bot.app.runtime import Runtime
 from bot.escalation.pagerduty import PagerDutyError
@@ -58,6 +59,7 @@ class Worker:
         async with asyncio.TaskGroup() as group:
             for loop in (self._claim, self._renew, self._purge, Waker(self._runtime).run):
                 group.create_task(loop())
+            group.create_task(historian.run(self._runtime))
 
     async def drain(self, seconds: float) -> None:
         """Lets running work finish, and hands back what does not."""

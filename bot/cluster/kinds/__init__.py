@@ -33,6 +33,7 @@ KINDS = (
     Kind("PersistentVolume", "", "persistentvolumes", storage.PersistentVolume),
     Kind("ResourceQuota", "", "resourcequotas", control_plane.ResourceQuota),
     Kind("LimitRange", "", "limitranges", control_plane.LimitRange),
+    Kind("Service", "", "services", workloads.Service),
     Kind("ServiceAccount", "", "serviceaccounts", fields.Object),
     Kind(
         "ConfigMap",

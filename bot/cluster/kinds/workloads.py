@@ -261,3 +261,11 @@ class BudgetStatus(Status):
 class PodDisruptionBudget(Object):
     spec: BudgetSpec | None = None
     status: BudgetStatus | None = None
+
+
+class ServiceSpec(Part):
+    selector: Labels = None
+
+
+class Service(Object):
+    spec: ServiceSpec | None = None

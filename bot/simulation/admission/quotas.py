@@ -65,7 +65,8 @@ def _taken(quota: Resource, snapshot: Snapshot) -> Counter[str]:
     """The quota's status can lag behind the objects, so they are counted too."""
     pods = (pod for pod in snapshot.pods_in(quota.namespace) if not pod.finished and pod.deleting is None)
     counted: Counter[str] = Counter()
-    for thing in (*pods, *snapshot.all(claims.CLAIM, quota.namespace)):
+    things: list[Pod | Resource] = [*pods, *snapshot.all(claims.CLAIM, quota.namespace)]
+    for thing in things:
         if covers(quota, thing):
             counted.update(usage(thing))
     return used(quota) | Counter({name: counted[full_name(name)] for name in limits(quota)})

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote
 
 _URL = re.compile(r"(?P<scheme>https?|ssh|git|git\+ssh)://(?:.*@)?(?P<host>[\w.-]+)(?P<port>:\d+)?/(?P<path>[^?#]+).*")
@@ -26,12 +27,27 @@ def address(remote: str) -> str:
     return found.lower().rstrip("/").removesuffix(".git")
 
 
-def permalink(web_url: str | None, remote: str, sha: str, path: str, line: int | None) -> str | None:
-    """A remote gives a link only when its host is known by name to be GitHub or GitLab."""
+class Forge(NamedTuple):
+    base: str
+    is_gitlab: bool
+
+    def commit(self, sha: str) -> str:
+        return f"{self.base}/{'-/' * self.is_gitlab}commit/{sha}"
+
+    def pull_request(self, number: int) -> str:
+        return f"{self.base}/{'-/merge_requests' if self.is_gitlab else 'pull'}/{number}"
+
+
+def forge(web_url: str | None, remote: str) -> Forge | None:
+    """A remote gives links only when its host is known by name to be GitHub or GitLab."""
     base = web_address(web_url or remote)
     host = base.split("/")[2] if base else ""
-    if not base or not (web_url or "github" in host or "gitlab" in host):
+    return Forge(base, "gitlab" in host) if base and (web_url or "github" in host or "gitlab" in host) else None
+
+
+def permalink(web_url: str | None, remote: str, sha: str, path: str, line: int | None) -> str | None:
+    if not (site := forge(web_url, remote)):
         return None
-    blob = "-/blob" if "gitlab" in host else "blob"
     query = "?plain=1" if line and path.endswith(".md") else ""
-    return f"{base}/{blob}/{sha}/{quote(path, errors='surrogateescape')}{query}" + (f"#L{line}" if line else "")
+    page = f"{site.base}/{'-/' * site.is_gitlab}blob/{sha}/{quote(path, errors='surrogateescape')}{query}"
+    return page + (f"#L{line}" if line else "")

@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 from collections.abc import Callable
+from functools import cached_property
 
 from bot.errors import InputError
 from bot.model.release import Location, RepoState
@@ -27,9 +28,13 @@ class Origin:
     ) -> None:
         """`prefix` is the tree's folder within the git repo, with its slash."""
         self.tree, self.state, self.git, self.sha, self.prefix = tree, state, git, sha, prefix
-        self.remote, self.branch, self._web_url = remote, branch, web_url
+        self.remote, self.branch, self.web_url = remote, branch, web_url
         self._sources: Cache[Location] = Cache(4096)
         self._rules: Cache[tuple[str, str]] = Cache(1)
+
+    @cached_property
+    def has_a_parent(self) -> bool:
+        return bool(self.git and self.git.resolve(f"{self.sha}^"))
 
     def location(self, file: str, line: int | None) -> Location:
         return self._sources.get((file, line), lambda: self._source(file, line))
@@ -49,7 +54,7 @@ class Origin:
         return Location(file, line, commit, self.link(entry.path, line))
 
     def link(self, path: str, line: int | None = None) -> str | None:
-        return links.permalink(self._web_url, self.remote, self.sha, self.prefix + path, line) if self.sha else None
+        return links.permalink(self.web_url, self.remote, self.sha, self.prefix + path, line) if self.sha else None
 
     def owners(self, path: str) -> tuple[str, ...]:
         rules, prefix = self._rules.get(None, self._read_rules)

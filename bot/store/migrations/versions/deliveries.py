@@ -1,4 +1,4 @@
-"""Deliveries and recovery checks get rows of their own, and a row can be woken."""
+"""Deliveries and recovery checks get rows of their own, a row can be woken, and clusters get a history."""
 
 from typing import Any
 
@@ -38,5 +38,12 @@ def upgrade() -> None:
         Column("position", Integer, nullable=False),
         Column("subject", Text, nullable=False),
         Column("outcome", Text),
+    )
+    op.create_table(
+        "cluster_changes",
+        Column("id", Text, primary_key=True),
+        Column("cluster", Text, nullable=False, index=True),
+        Column("at", Double, nullable=False),
+        Column("data", Text, nullable=False),
     )
     op.create_table("probe", Column("id", Text, primary_key=True), Column("filler", Text, nullable=False))

@@ -1,0 +1,195 @@
+"""Finds the commit at which a release stopped fitting, by settling each earlier version on today's cluster.
+
+The last author of the line at fault is often innocent, and a deleted line has none.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.answers.changed import differences, revisions
+from bot.answers.changed.trouble import Trouble
+from bot.diagnosis.context import Context, Scope, declared_as
+from bot.diagnosis.diagnose import diagnose
+from bot.inventory import workloads
+from bot.inventory.kinds.base import Key
+from bot.model import causes, templates
+from bot.model.causes import Cause
+from bot.model.changes import Apply, Change
+from bot.model.diagnosis import Finding, Phrase, Suspect, say
+from bot.model.fields import Field
+from bot.model.objects import Resource
+from bot.model.release import Landed
+from bot.remedies.merge import Merger
+from bot.remedies.proof import in_outcome
+from bot.simulation.settle import settle
+
+Fault = tuple[Key, Cause]
+_OF_THE_CLUSTER = causes.NODE_STATE | causes.AUTOSCALING | causes.SCHEDULER_FAULT | {Cause.NO_NODES}
+_NEVER_IN_A_COMMIT = {Cause.NOT_SYNCED, Cause.SYNC_BLOCKED, Cause.STALE_REVISION, Cause.MANUAL_CHANGE}
+
+
+class Earlier(Struct, frozen=True):
+    """A commit that touched the release's sources, and the release as it was before that commit."""
+
+    landed: Landed
+    scope: Scope | None  # None when the repo did not have the release
+    is_readable: bool = True
+
+
+class Search(Struct, frozen=True):
+    suspects: tuple[Suspect, ...]
+    looked: Phrase
+
+
+class _Version:
+    """The release at one commit, as a sync of that commit would leave the live workloads."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.merger = scope, Merger(scope, everything=True)
+        self.objects = {key: drift.synced for key, drift in self.merger.drifts.items()}
+
+    def value(self, field: Field) -> object:
+        if self.scope.declared is None:
+            return (setting := self.scope.setting(field)) and setting.value
+        own = self.scope.in_source(field)
+        return [templates.value_at(one, own.path) for one in self.scope.declared if one.title == own.title]
+
+
+class _Judge:
+    """Says which faults a version has.
+
+    Its pods are placed afresh, so that a version is not taken to fit only because its old pods still run. A fault that
+    shows in no such placement belongs to the rollout itself, and for that the version is synced as it would be.
+    """
+
+    def __init__(self, trouble: Trouble, head: _Version) -> None:
+        self._trouble, self._keys = trouble, [one.context.workload.key for one in trouble.examined]
+        self._known: list[tuple[list[Change], set[Fault]]] = []
+        self._fields = {
+            (one.context.workload.key, finding.cause): (finding.at, head.value(finding.at))
+            for one in trouble.examined
+            for finding in one.findings.found
+            if finding.cause and finding.at and _is_unplayed(one.context, finding)
+        }
+        live: list[Change] = [Apply(one.context.workload.resource, restart=True) for one in trouble.examined]
+        self.afresh = bool(shown := self._settled(list(map(_recreated, live))))
+        reported = {(one.context.workload.key, cause) for one in trouble.examined for cause in one.findings.causes}
+        self.wanted = {fault for fault in shown | reported if fault[1] not in _NEVER_IN_A_COMMIT}
+        self.wanted |= set() if self.afresh else self._settled([replace(one, restart=False) for one in live])
+
+    def _settled(self, changes: list[Change]) -> set[Fault]:
+        for known, faults in self._known:
+            if known == changes:
+                return faults
+        scope = self._trouble.scope
+        settled = settle(scope.snapshot, changes)
+        outcomes = {key: diagnose(in_outcome(scope, settled, key)) for key in self._keys if key in settled.workloads}
+        ignored = causes.NOT_SIMULATED | causes.OF_A_CLAIM | _NEVER_IN_A_COMMIT
+        faults = {(key, cause) for key, one in outcomes.items() for cause in one.findings.causes - ignored}
+        self._known.append((changes, faults))
+        return faults
+
+    def faults(self, version: _Version) -> set[Fault]:
+        changes = version.merger.edited(also=self._keys, restart=self.afresh).changes
+        found = self._settled([_recreated(change) if self.afresh else change for change in changes])
+        return found | {fault for fault, (field, value) in self._fields.items() if version.value(field) == value}
+
+
+def _is_unplayed(context: Context, finding: Finding) -> bool:
+    """For these, a version has the fault if it has the same value in the field at fault."""
+    declared = declared_as(context.workload, context.declared)
+    is_an_operators = declared is not None and declared.kind not in workloads.KINDS
+    is_partly_known = context.release is not None and bool(context.release.unread)
+    return not finding.is_simulated or finding.cause in causes.OF_A_CLAIM or is_an_operators or is_partly_known
+
+
+def _recreated(change: Change) -> Change:
+    resource = change.object
+    if isinstance(change, Apply) and isinstance(resource, Resource) and resource.kind in ("Deployment", "Rollout"):
+        return replace(change, object=templates.with_value(resource, ("spec", "strategy"), {"type": "Recreate"}))
+    return change
+
+
+def _ran_since(context: Context) -> float | None:
+    """Since when the pods have been as they are now, where that shows."""
+    workload, waiting = context.workload, context.unscheduled
+    same = [pod for pod in workload.placed if workload.is_current(pod) or (waiting and pod.spec == waiting[0].spec)]
+    if workload.placed and not same:
+        return None  # only older pods run, so this version never did
+    known = revisions.of(context)
+    made = known[0].created if known else workload.resource.created if workload.resource.generation == 1 else None
+    return min(filter(None, [made, *(pod.created for pod in same)]), default=None)
+
+
+def _oldest_suspect(trouble: Trouble) -> float:
+    """A version that ran well for some time is innocent, even if an older one would fit today's cluster."""
+    ran = [_ran_since(one.context) for one in trouble.examined]
+    has_run = all(since is not None and since < trouble.horizon for since in ran)
+    return trouble.horizon if has_run or trouble.causes <= _OF_THE_CLUSTER else 0
+
+
+def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> Search:
+    """`history` has the newest commit first. `is_explained` says that a change in the cluster accounts for it all."""
+    head = newer = _Version(trouble.scope)
+    judge, oldest = _Judge(trouble, head), _oldest_suspect(trouble)
+    faults, wanted = judge.faults(head), set(judge.wanted)
+    guilty: list[Suspect] = []
+    seen, skipped, back_to = 0, list[Landed](), None
+    is_behind = bool(trouble.causes & {Cause.NOT_SYNCED, Cause.SYNC_BLOCKED, Cause.STALE_REVISION})
+    for earlier in history if faults & wanted or is_behind else ():
+        if earlier.landed.at < oldest:
+            back_to = oldest
+            break
+        seen, back_to = seen + 1, earlier.landed.at
+        if not earlier.is_readable:  # a deployer cannot have applied it either
+            skipped.append(earlier.landed)
+            continue
+        if earlier.scope is None:
+            guilty += _as_first_added(trouble, earlier.landed) if faults & wanted and not is_explained else []
+            break
+        older = _Version(earlier.scope)
+        before = judge.faults(older)
+        if brought := (faults - before) & wanted:
+            wanted -= brought
+            guilty.append(_suspect(trouble, earlier.landed, head, newer, older, bool(skipped), judge.afresh))
+        if guilty and not before & wanted:
+            break
+        newer, faults, skipped = older, before, []
+    looked = say("changed.commits_read", count=seen, back_to=back_to, differs=not (seen or faults & wanted))
+    return Search(tuple(reversed(guilty)), looked)
+
+
+def _as_first_added(trouble: Trouble, landed: Landed) -> list[Suspect]:
+    """The commit that added the release is blamed only for a fault of its own, in a workload that is new."""
+    is_own = any(finding.at and finding.cause not in _OF_THE_CLUSTER for finding in trouble.findings)
+    is_new = all(
+        one.context.workload.resource.created >= trouble.horizon and len(revisions.of(one.context)) < 2
+        for one in trouble.examined
+    )
+    phrase = say("changed.commit", landed=landed, what=[say("changed.added")], starts_rollout=False, with_later=False)
+    return [Suspect(landed.at, phrase, landed=landed)] if is_own and is_new else []
+
+
+def _suspect(
+    trouble: Trouble, landed: Landed, head: _Version, newer: _Version, older: _Version, with_later: bool, afresh: bool
+) -> Suspect:
+    keys = [one.context.workload.key for one in trouble.examined]
+    versions = ([workloads.workload(one.objects[key]) for one in (older, newer)] for key in keys)
+    what = [phrase for before, after in versions for phrase in differences.between(before, after)]
+    starts_rollout = not afresh and not trouble.causes & (causes.NOT_SIMULATED | causes.OF_A_CLAIM)
+    phrase = say("changed.commit", landed=landed, what=what, starts_rollout=starts_rollout, with_later=with_later)
+    changes = list(_reverted(head, newer, older))
+    return Suspect(landed.at, phrase, trouble.ended_by(changes) if what and not with_later else None, landed)
+
+
+def _reverted(head: _Version, newer: _Version, older: _Version) -> Iterator[Change]:
+    """Today's version without that one commit's change, as `git revert` would leave it."""
+    for live in head.scope.workloads:
+        now, after, before = (one.objects[live.key] for one in (head, newer, older))
+        result = replace(now, spec=templates.carry(now.spec, after.spec, before.spec))
+        if result != live.resource:
+            steps: Sequence[Change] = [change for step in live.manual_steps(result) for change in step.changes]
+            yield from chain([Apply(result)], steps if templates.pod_spec(result) != live.spec else ())

@@ -1,0 +1,86 @@
+"""A report's first lines, which must fit one screen of a phone. What they leave out stands in full below them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.model.diagnosis import Diagnosis
+from bot.model.report import CommandRow, Headline, Report, StepRow
+from bot.report.wording import Worded, Wording
+
+SCREEN = 960  # characters, without the labels and the buttons
+_SENTENCE = re.compile(r"(?:`[^`]*`|[^`])+?(?:[.?](?= [A-Z`])|$)")
+
+
+def headline(words: Wording, report: Report, diagnosis: Diagnosis, details: Sequence[str]) -> Headline:
+    steps = (report.next_step, *report.other_steps) if report.next_step else ()
+    fix, proof = _fix(words, steps), steps[0].proof if steps and steps[0].edits else ""
+    checked = words("steps.checked" if steps[0].verified else "steps.unchecked") if proof else ""
+    whole = Headline(
+        what=report.headline.what,
+        why=_why(words, report, diagnosis),
+        do=f"{fix} {checked}".strip(),
+        impact=" ".join(details),
+        changed=_changed(words, report, diagnosis),
+        fix=fix,
+        proof=proof,
+        command=_command(steps[0]) if steps else None,
+    )
+    *longer, shortest = _shortened(whole, checked)
+    return next((lines for lines in longer if _length(lines) <= SCREEN), shortest)
+
+
+def _shortened(lines: Headline, checked: str) -> Iterator[Headline]:
+    """The step is never cut, as its later sentences may be its warnings."""
+    yield lines
+    yield (lines := replace(lines, proof=_first(lines.proof)))
+    yield (lines := replace(lines, impact=_first(lines.impact)))
+    yield (lines := replace(lines, changed=_first(lines.changed, 2)))
+    yield (lines := replace(lines, command=None))
+    yield (lines := replace(lines, changed=_first(lines.changed), proof=checked))
+    yield replace(lines, impact="")
+
+
+def _first(text: str, count: int = 1) -> str:
+    return "".join(_SENTENCE.findall(text)[:count])
+
+
+def _length(lines: Headline) -> int:
+    command = f"{lines.command.why}{lines.command.run}" if lines.command else ""
+    return len("".join([lines.what, lines.impact, lines.why, lines.changed, lines.fix, lines.proof, command]))
+
+
+def _why(words: Wording, report: Report, diagnosis: Diagnosis) -> str:
+    if report.causes:
+        return words("headline.why", cause=Worded(report.causes[0].summary), more=len(report.causes) - 1)
+    if diagnosis.steps:
+        return words.sentence(diagnosis.steps[0].findings[0].phrase)
+    return words("headline.but", remarks=diagnosis.remarks) if diagnosis.remarks else ""
+
+
+def _changed(words: Wording, report: Report, diagnosis: Diagnosis) -> str:
+    if not diagnosis.changed:
+        return ""
+    is_searching = diagnosis.changed.looked[0].key == "changed.searching"
+    searching = words("changed.searching") if is_searching else ""
+    if report.changed:
+        return f"{report.changed[0].summary} {searching}".strip()
+    return searching or f"{words('changed.nothing')} {report.looked_back}"
+
+
+def _fix(words: Wording, steps: Sequence[StepRow]) -> str:
+    if not steps:
+        return ""
+    first = Worded(steps[0].summary)
+    if steps[0].changes:
+        first = Worded(words("steps.shorter", summary=steps[0].summary, file=steps[0].changes[0].file))
+    if steps[0].edits and not steps[0].verified and len(steps) > 1:
+        return words("steps.both", first=first, second=Worded(steps[1].summary))
+    return words("steps.and_then", first=first, count=len(steps[0].then))
+
+
+def _command(step: StepRow) -> CommandRow | None:
+    """One that only reads. It follows a verified fix, or else confirms the cause."""
+    reading = [command for command in step.commands if not command.mutates]
+    return reading[-1 if step.verified else 0] if reading else None
