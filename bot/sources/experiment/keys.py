@@ -37,10 +37,22 @@ class TracedKeys:
         spots = tracer.spots(scalars((), tracer.output))
         return next((self._leaves[spot.line - 1][0] for spot in spots.values()), None)
 
+    def key_beside(self, field: Field) -> KeyPath | None:
+        """For a field that is not set: where the chart passes on its neighbours under their own names."""
+        tracer = self._tracer(replace(field, path=field.path[:-1]))
+        for inner, spot in tracer.spots(scalars((), tracer.output)).items():
+            key, below = self._leaves[spot.line - 1][0], inner[1:]
+            if below and key[-len(below) :] == below:
+                return (*key[: -len(below)], field.path[-1])
+        return None
+
     def values_for(self, edits: Sequence[FieldEdit]) -> dict[KeyPath, Any] | None:
         """The keys to set, if a render with them gives every field its new value."""
         changes: dict[KeyPath, Any] = {}
         for edit in edits:
+            if not self._value(edit.field, {}) and (beside := self.key_beside(edit.field)):
+                changes[beside] = edit.value
+                continue
             tracer = self._tracer(edit.field)
             changed = list(differences(tracer.output, {"value": edit.value}, ()))
             spots = tracer.spots(path for path, _, _ in changed)
