@@ -47,8 +47,10 @@ class Tracer:
         """Where these scalars of the output are written. One that no file spells out is left out."""
         wanted = [path for path in paths if _traceable(dig(self.output, *path))]
         if new := [path for path in wanted if path not in self._spots]:
-            batch = [*new, *(() if self._spots else self._usual)]
-            self._trace([path for path in batch if _traceable(dig(self.output, *path))], new, wide=False)
+            usual = [] if self._spots else [path for path in self._usual if _traceable(dig(self.output, *path))]
+            self._trace([*new, *usual], [] if usual else new, wide=False)
+            # One marker can hide another field, as by renaming its object, so these are tried again when asked for.
+            self._spots = {path: spot for path, spot in self._spots.items() if spot or path in new or path not in usual}
             self._trace([path for path in new if self._spots[path] is None], new, wide=True)
         return {path: spot for path in wanted if (spot := self._spots[path])}
 
