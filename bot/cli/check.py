@@ -13,7 +13,7 @@ from bot.app.engine import Engine
 from bot.cli import output
 from bot.cli.options import Flags
 from bot.cli.releases import NONE_FOUND
-from bot.config.repo import RepoConfig
+from bot.config.repo import FOR_ALL_REPOS, RepoConfig
 from bot.config.schema import Config
 from bot.errors import InputError
 from bot.model.release import Location
@@ -92,9 +92,11 @@ def _meant_by(flags: Flags, clusters: list[str]) -> list[str]:
 def _here(flags: Flags) -> Config:
     """The files to check are the ones on disk, so the current folder stands in for a repo that is an address."""
     config = flags.load()
-    if config.repo is None and config.repos:
-        here = next((repo for repo in config.repos if is_here(repo)), RepoConfig())
-        config = replace(config, repo=here, repos=tuple(repo for repo in config.repos if repo is not here))
+    here = None if flags.repo else next((repo for repo in config.repos if is_here(repo)), None)
+    if here and not (config.repo and is_here(config.repo)):
+        everything = (*filter(None, [config.repo]), *config.repos)
+        own = replace(here, **{key: getattr(everything[0], key) for key in FOR_ALL_REPOS})
+        config = replace(config, repo=own, repos=tuple(repo for repo in everything if repo is not here))
     repo = config.repo or RepoConfig()
     return replace(config, repo=replace(repo, path=str(Path(repo.path or ".").resolve()), url=None))
 

@@ -2,6 +2,9 @@
 
 from bot.config.section import Seconds, Section
 
+# The first repo's settings of these hold for the others too.
+FOR_ALL_REPOS = ("argocd_cluster", "pull_charts", "helm", "kustomize", "helm_timeout_seconds", "cache_dir")
+
 
 class ChartConfig(Section, frozen=True):
     """The chart of the releases that match, where no Application or HelmRelease names one."""

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -143,3 +144,19 @@ def test_releases_lists_each_with_its_files(layout):
     files = ["charts/web/values.yaml", "apps/base/transcoder/release.yaml", "apps/edge-ams/transcoder-patch.yaml"]
     wanted = {"name": "transcoder", "cluster": "edge-ams", "namespace": "media", "deployer": "flux", "files": files}
     assert wanted.items() <= listed["releases"][2].items() and listed["unfollowed"] == []
+
+
+@pytest.mark.lab
+def test_check_in_a_further_repo_covers_the_releases_that_the_first_declares(layout, tmp_path, monkeypatch):
+    first, second = layout("layers"), tmp_path / "values"
+    shutil.move(first / "values", second / "values")
+    for path in first.glob("clusters/*/*.yaml"):
+        path.write_text(re.sub(r"gitops(\.git\n.*\n *ref:)", r"values\1", path.read_text()))
+    commit(first, {})
+    commit(second, {})
+    settings = {"repo": {"path": "repo", **real_programs()}, "repos": [{"path": "values"}]}
+    write(tmp_path, {"whypending.yaml": json.dumps(settings)})
+    monkeypatch.chdir(second)
+    path = second / "values/env/prod/ledger.yaml"
+    path.write_text(path.read_text().replace("replicas: 2", "replicas: 1"))
+    assert checked("--since", "HEAD", "--config", "../whypending.yaml")[:2] == (0, ["prod-1/ledger", "prod-2/ledger"])

@@ -186,7 +186,7 @@ def test_a_chart_that_a_kustomization_inflates_as_a_generator(tmp_path):
 
 
 def test_a_marker_that_renames_the_object_hides_no_other_line(tmp_path):
-    pod = workload("old", "nodeSelector: {pool: web}", resources="{requests: {cpu: '10'}}")
+    pod = workload("old", "nodeSelector: {pool: old}", resources="{requests: {cpu: '10'}}")
     files = {
         "base/kustomization.yaml": "resources: [web.yaml]",
         "base/web.yaml": pod,
@@ -195,10 +195,11 @@ def test_a_marker_that_renames_the_object_hides_no_other_line(tmp_path):
             patches:
               - target: {kind: Deployment}
                 patch: |
-                  - {op: replace, path: /metadata/name, value: web}
                   - {op: replace, path: /spec/template/spec/containers/0/resources/requests/cpu, value: "20"}
+                  - {op: replace, path: /metadata/name, value: web}
+                  - {op: replace, path: /spec/template/spec/nodeSelector/pool, value: web}
             """,
     }
     subject = argo(tmp_path, files, path="web")
-    assert subject.line("nodeSelector", "pool") == "base/web.yaml:9"
-    assert subject.line("containers", "main", "resources", "requests", "cpu") == "web/kustomization.yaml:6"
+    assert subject.line("containers", "main", "resources", "requests", "cpu") == "web/kustomization.yaml:5"
+    assert subject.line("nodeSelector", "pool") == "web/kustomization.yaml:7"
