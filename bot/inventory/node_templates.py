@@ -17,7 +17,7 @@ from bot.model.snapshot import Snapshot
 
 AUTOPILOT = "Autopilot"
 _GIB = 2**30 * 1000
-_USABLE_MEMORY = 0.925  # Karpenter's default allowance for the hypervisor; the kubelet reserves more
+_USABLE_MEMORY = 0.925  # by default; the kubelet reserves more
 _AUTOPILOT_CLASSES = ("Balanced", "Scale-Out", "Performance", "Accelerator", "autopilot", "autopilot-spot")
 _ON_ANY_CLOUD = (
     r"(beta\.|node\.)?kubernetes\.io/(arch|os|instance-type|windows-build)$"
@@ -82,7 +82,7 @@ def of_cluster(snapshot: Snapshot) -> Iterator[NodeTemplate]:
 def _bounds(sizes: list[machines.Size]) -> dict[str, int]:
     cpus, memory = [size.cpus or 0 for size in sizes], [size.gibibytes or 0 for size in sizes]
     found = {"cpu": int(max(cpus) * 1000)} if cpus and all(cpus) else {}
-    return found | ({"memory": int(max(memory) * _GIB * _USABLE_MEMORY)} if memory and all(memory) else {})
+    return found | ({"memory": int(max(memory) * _GIB)} if memory and all(memory) else {})
 
 
 def _sizes(rule: Requirement) -> list[machines.Size]:
@@ -105,6 +105,13 @@ def narrowed(largest: dict[str, int], rules: Iterable[Requirement]) -> dict[str,
     for rule in rules:
         found |= {name: min(most, found.get(name, most)) for name, most in _bounds(_sizes(rule)).items()}
     return found
+
+
+def usable(template: NodeTemplate, largest: dict[str, int]) -> dict[str, int]:
+    """Karpenter takes its allowance for the hypervisor off a machine's memory."""
+    if template.kind != "NodePool" or "memory" not in largest:
+        return largest
+    return largest | {"memory": int(largest["memory"] * _USABLE_MEMORY)}
 
 
 def of_node_pool(pool: Resource) -> NodeTemplate:

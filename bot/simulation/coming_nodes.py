@@ -104,7 +104,7 @@ def _answer(template: NodeTemplate, pod: Pod, rules: list[Requirement], snapshot
     pinned = _of_volumes(pod, snapshot)
     volume = next((rule for rule in pinned if _labels(template, [*rules, rule])[1]), None)
     taken = _daemons(labels, template.taints, snapshot)
-    largest = node_templates.narrowed(template.largest, rules)
+    largest = node_templates.usable(template, node_templates.narrowed(template.largest, rules))
     short = (
         Shortage(name, asked, taken.get(name, 0), most)
         for name, asked in pod.spec.requests

@@ -229,3 +229,33 @@ def test_a_taint_that_a_provider_sets_for_a_while_is_not_tolerated(world, key, v
     world.release(on("work"))
     answer = world.ask()
     assert (answer.codes, answer.changes, answer.report.escalation) == ([code], {}, None)
+
+
+def test_the_clouds_refusal_outlasts_the_autoscalers_later_events(world):
+    world.pool("gk3-prod", labels={}, fenced=False)
+    (pod,) = world.release(GPU)
+    world.event(pod, "FailedScaleUp", "Node scale up in zones us-central1-c failed: GCE quota exceeded.", age=380)
+    world.event(pod, "NotTriggerScaleUp", "pod didn't trigger scale-up: 18 Insufficient nvidia.com/gpu", age=20)
+    assert "raise that quota" in world.ask().step.summary
+
+
+def test_the_group_with_larger_nodes_is_in_backoff(world):
+    world.pool("general", fenced=False)
+    groups(world, ("eks-large-1", "Backoff"))
+    (pod,) = world.release({"resources": {"requests": {"cpu": "10"}}})
+    world.event(pod, "NotTriggerScaleUp", "1 Insufficient cpu, 1 in backoff after failed scale-up")
+    assert world.ask().codes == ["scale-up-failed", "no-nodes"]
+
+
+def test_a_spot_group_at_zero_is_known_by_its_name(world):
+    world.pool("general", fenced=False)
+    groups(world, ("eks-spot-1", "NoActivity"))
+    world.release({"nodeSelector": {"eks.amazonaws.com/capacityType": "SPOT"}})
+    assert world.ask().codes == ["no-nodes"]
+
+
+@pytest.mark.parametrize(("limited", "code"), [("work", "pool-at-max"), ("other", "scale-up-not-triggered")])
+def test_whose_limit_it_is_when_node_pools_cannot_be_read(world, limited, code):
+    said = f"no instance type has enough resources; instance types exceed limits for nodepool (NodePool={limited})"
+    world.event(full_pool(world), "FailedScheduling", said, source="karpenter")
+    assert world.ask().codes[0] == code

@@ -63,3 +63,26 @@ def test_an_image_for_one_architecture_is_kept_where_it_runs(world):
     _, second = world.release({}, ["amd64-0", "arm64-0"])
     second["status"] = waiting("ErrImagePull", "no match for platform in manifest: not found")
     assert world.ask().changes == {"nodeSelector": {"kubernetes.io/arch": "amd64"}}
+
+
+def test_the_device_plugin_is_looked_for_on_the_nodes_that_have_the_device(world):
+    world.pool("general", fenced=False)
+    world.pool("ml", labels={"dedicated": "ml", "cloud.google.com/gke-accelerator": "nvidia-l4"})
+    daemon_set(world, "nvidia-device-plugin")
+    world.release({"resources": {"limits": {"nvidia.com/gpu": "1"}}})
+    assert "running on `ml`" in world.ask().step.summary
+
+
+def test_a_virtual_kubelets_refusal_is_no_silent_kubelet(world):
+    world.pool("aci", "a", labels={"type": "virtual-kubelet"}, fenced=False)
+    world.release({}, ["aci-0"], status={"phase": "Pending", "reason": "ProviderFailed", "message": "no hostPath"})
+    assert world.ask().codes == ["virtual-node"]
+
+
+def test_the_control_planes_old_label(world):
+    world.pool("cp", labels={"node-role.kubernetes.io/control-plane": ""}, fenced=False)
+    world.pool("work", fenced=False)
+    world.release({"nodeSelector": {"node-role.kubernetes.io/master": ""}})
+    answer = world.ask()
+    assert answer.changes == {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}
+    assert "renamed" in answer.text

@@ -125,7 +125,8 @@ def _by_the_next_node(context: Context, found: Sequence[Finding], pod: Pod, even
         if other:
             return [empty_pools.finding(context, pod, other), *rest]
     if coming is None:
-        return found
+        other = empty_pools.beside(context, pod)
+        return [empty_pools.waiting(context, pod, other, larger=True), *rest] if other else found
     if never := empty_pools.never_fits(context, pod, coming):
         return [never, *rest]
     said = next((event.message for event in events if _is_an_autoscalers(event)), "")

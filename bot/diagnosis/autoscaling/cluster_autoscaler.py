@@ -91,7 +91,7 @@ def _by_event(
         # An idle group shows that an old request was met, and that its node has filled since.
         settled = has_status and context.age(latest.at) > scale_up.DEADLINE
         return None if settled else scale_up.in_progress(context, pool, latest.at, said)
-    if (latest.reason == "FailedScaleUp" or _FAILING.search(said)) and (failure or not has_status):
+    if (failure and not has_status) or (_FAILING.search(said) and (failure or not has_status)) or latest is failure:
         return scale_up.failed(pool, (failure or latest).message)
     if scale_up.CLUSTER_LIMIT.search(said) or (_AT_MAXIMUM.search(said) and not has_status):
         return scale_up.at_maximum(pool, size, more, seen=said)

@@ -1,7 +1,7 @@
 """Pools that have no node for a pod now. They exist all the same, so a selector that names one is no typo."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -38,6 +38,14 @@ def _absent_labels(context: Context, pod: Pod) -> list[tuple[str, str]]:
     return [(key, value) for key, value in pairs if not context.index.label(key, [value])]
 
 
+def _name_hints(context: Context, pod: Pod) -> Iterator[str]:
+    """What a group for the labels that no node has may be called: after the pool, or after its kind of machine."""
+    for rule in (rule for own in coming_nodes.wanted(pod) for rule in own if rule.operator == "In"):
+        for value in (value for value in rule.values if not context.index.label(rule.key, [value])):
+            yield Label(rule.key, value).name
+            yield from re.findall("spot|gpu", rule.key.replace("accelerator", "gpu"))
+
+
 def _of(coming: Coming) -> EmptyPool:
     return EmptyPool(coming.template.kind, coming.template.name, coming.taints, coming)
 
@@ -68,7 +76,7 @@ def find(context: Context, pod: Pod) -> EmptyPool | None:
     events = snapshot.events_of(pod)
     said, empty = _refusal(events), [group for group in autoscaler_status.groups(snapshot) if not group.registered]
     taints = _mirrored(said if pod.uid else _refusal(_of_its_live_pods(context)), absent)
-    if group := next((group for label in absent for group in empty if group.serves(Label(*label).name)), None):
+    if group := next((group for word in _name_hints(context, pod) for group in empty if group.serves(word)), None):
         return EmptyPool("node group", group.name, taints)
     if requested := _requested(events):
         return EmptyPool("pool", absent[0][1]) if absent else requested

@@ -42,6 +42,8 @@ def finding(
     if launch := _launch(context, events, [coming.template.name for coming in fitting]):
         return launch
     if latest and latest.reason == "Nominated":
+        if unhealthy := _never_registers(context.snapshot.get("NodePool", scale_up.pool_in(latest))):
+            return unhealthy
         waited = min((pod.created for pod in context.unscheduled), default=latest.at)  # the event is repeated
         is_there = "node/" in said and context.age(latest.at) > scale_up.DEADLINE
         since = waited if latest.count > 1 else latest.at
@@ -51,8 +53,10 @@ def finding(
         return next(filter(None, faults))
     if latest is None:
         return None
-    if not pools and not context.snapshot.knows("NodePool") and _is_only_limited(said):
-        return scale_up.at_maximum(next(iter(_at_their_limit(said) - {""}), name), len(nodes), more, seen=said)
+    own = {name, *(context.snapshot.nodes[node].node.labels.get(KARPENTER_POOL) for node in nodes)}
+    limited = _at_their_limit(said) if not context.snapshot.knows("NodePool") else set()
+    if limited & own or (limited and all(map(_OTHER_POOLS.search, _clauses(said)))):
+        return scale_up.at_maximum(min(limited & own or limited) or name, len(nodes), more, seen=said)
     return scale_up.not_triggered(name, _own_clauses(said))
 
 
@@ -63,10 +67,6 @@ def _clauses(said: str) -> list[str]:
 
 def _own_clauses(said: str) -> str:
     return "; ".join(clause for clause in _clauses(said) if not _OTHER_POOLS.search(clause)) or said
-
-
-def _is_only_limited(said: str) -> bool:
-    return bool(_at_their_limit(said)) and all(map(_OTHER_POOLS.search, _clauses(said)))
 
 
 def _at_their_limit(said: str) -> set[str]:

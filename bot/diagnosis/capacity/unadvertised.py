@@ -7,6 +7,7 @@ from bot.inventory import names, node_templates
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.fields import Field
+from bot.model.node_index import NodeSet, union
 
 # Those that no ordinary device plugin provides. Each has its step in the wording.
 _PROVIDERS = {
@@ -20,10 +21,20 @@ _PROVIDERS = {
 }
 
 
+def _hinted(blocked: Blocked, device: str) -> NodeSet:
+    """The selected nodes whose labels or taints say that they have the device."""
+    index, words = blocked.snapshot.index, (device, "accelerator") if device in ("gpu", "tpu") else (device,)
+    tainted = (nodes for taint, nodes in index.tainted.items() if device in str(taint))
+    labelled = (index.label(key) for key in index.labelled if any(names.holds(key, word) for word in words))
+    return union((*tainted, *labelled)) & index.selected(blocked.pod.spec)
+
+
 def finding(blocked: Blocked, resource: str, facts: dict[str, object], field: Field | None) -> Finding:
     snapshot, provider = blocked.snapshot, kind_of(_PROVIDERS, resource)
-    nodes = [info.node for info in snapshot.infos(blocked.nodes)]
     vendor, _, device = resource.rpartition("/")
+    hinted = _hinted(blocked, device) if vendor else 0
+    facts = facts | ({"pool": blocked.context.pools.title(hinted)} if hinted else {})
+    nodes = [info.node for info in snapshot.infos(hinted or blocked.nodes)]
     plugins = agents.named(snapshot, "^virt-handler" if provider == "virtualisation" else "device-?plugin")
     plugins = [d for d in plugins if names.holds(d.name, vendor.partition(".")[0]) or device in d.name] or plugins
     plugins = plugins if provider in ("", "gpu_partition", "virtualisation") else []

@@ -29,6 +29,8 @@ from bot.model.selectors import Requirement, Taint
 from bot.scheduler.plugins import node_affinity
 from bot.simulation.admission import defaults
 
+_RENAMED = {"node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane"}
+
 
 def requirements(spec: PodSpec) -> list[Requirement]:
     return [*spec.node_selector, *(r for term in spec.node_terms or () for r in term.expressions)]
@@ -198,6 +200,10 @@ def _misspelt(context: Context, pod: Pod, dead: list[Requirement]) -> list[Obser
     """Exactly one label on the nodes is a slip away. A pool's name has more evidence to weigh, and is left to that."""
     labelled = context.index.labelled
     for rule in dead:
+        if (renamed := _RENAMED.get(rule.key)) in labelled and rule.operator in ("In", "Exists"):
+            label = Label(str(renamed), next(iter(labelled[str(renamed)])))
+            if edit := rewritten(context, rule, label):
+                return _repointed(context, Cause.NODE_SELECTOR, rule, edit, Inference(label, ("renamed",)))
         only_pool = is_pool_key(rule.key) and not any(is_pool_key(r.key) and r != rule for r in requirements(pod.spec))
         if rule.operator not in ("In", "Exists") or len(rule.values) > 1 or (only_pool and rule.operator == "In"):
             continue
@@ -252,6 +258,7 @@ def _dead_pool(context: Context, pod: Pod, dead: Requirement) -> Observations:
     phrase = say(
         "selector.unknown_pool",
         groups=empty_pools.unknown_groups(context),
+        node_pools=[pool.name for pool in context.snapshot.all("NodePool")],
         options=guess.options,
         users=users,
         **pool_facts(context, cause, label),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bot.diagnosis.context import Context
+from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.findings import Observation, Target
 from bot.inventory.labels import FARGATE, VIRTUAL_KUBELET, Label
 from bot.model import podspec
@@ -70,3 +70,15 @@ def daemons(context: Context, nodes: Sequence[str]) -> list[Observation]:
     phrase = say("virtual.daemon", workload=context.title, label=label, fargate=label == FARGATE)
     others = context.index.everything & ~_nodes(context, label)
     return [Target(others), Finding(Cause.VIRTUAL_NODE, phrase, edit.field, (edit,) if others else ())]
+
+
+def not_started(context: Context, pods: Sequence[Pod]) -> list[Observation]:
+    """A virtual kubelet gives its provider's refusal in the pod's status."""
+    stuck = [pod for pod in pods if context.age(pod.scheduled or pod.created) > GRACE_SECONDS]
+    if found := daemons(context, [pod.node for pod in stuck]):
+        return found
+    for pod in stuck:
+        said = mapping(pod.raw, "status").get("message")
+        if said and context.index.has(_nodes(context, VIRTUAL_KUBELET), pod.node):
+            return [Finding(Cause.VIRTUAL_NODE, say("virtual.provider", pod=pod.name, node=pod.node, said=said))]
+    return []

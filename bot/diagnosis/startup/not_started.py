@@ -42,8 +42,7 @@ def examine(context: Context, pods: list[Pod]) -> Observations:
 
 
 def _symptoms(context: Context, pods: list[Pod]) -> Observations:
-    stuck = [pod.node for pod in pods if context.age(pod.scheduled or pod.created) > GRACE_SECONDS]
-    if misplaced := virtual.daemons(context, stuck) or _bypassed(context, pods[0]):
+    if misplaced := virtual.not_started(context, pods) or _bypassed(context, pods[0]):
         yield from misplaced
         return
     symptoms: dict[tuple[Cause | None, str], tuple[Pod, Symptom]] = {}
