@@ -31,6 +31,8 @@ def of_workload(live: Workload, workload: Workload, model: Pod, before: Snapshot
         yield say("gaps.unread", kinds=unread)
     if not workload.has_controller_model:
         yield say("gaps.controller", workload=workload.title)
+    elif workload.maker and workload.maker.operator is None:
+        yield say("gaps.controller", workload=str(workload.maker.owner))
     elif workload.is_stand_in and workload.kind != "Pod":
         yield say("gaps.unread", kinds=[workload.kind])
     if spec.get("resourceClaims"):

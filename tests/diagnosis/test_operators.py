@@ -105,3 +105,11 @@ def test_a_namespaces_selector_is_not_blamed_on_the_custom_resource(world):
     world.add("Namespace", "far", annotations={"scheduler.alpha.kubernetes.io/node-selector": "tenant=x"})
     world.pod("db-1", spec_of({"nodeSelector": {"tenant": "x"}}), None, "far", owner=("Cluster", "db"))
     assert ask(world, "db").codes == ["admission-selector"]
+
+
+def test_a_fix_that_an_unknown_operator_must_pass_on_is_not_verified(world):
+    world.pool("data")
+    world.release(UNTOLERATED)
+    assert world.ask().verified
+    world.controller["metadata"]["ownerReferences"] = [{"kind": "Shop", "name": "app"}]
+    assert not world.ask().verified

@@ -1,7 +1,7 @@
 """Pods that have a node and have not started."""
 
 from bot.diagnosis.capacity import units
-from bot.diagnosis.context import GRACE_SECONDS, Context
+from bot.diagnosis.context import Context
 from bot.diagnosis.delivery import rollout
 from bot.diagnosis.findings import Findings, Observation, Observations, kind_of
 from bot.diagnosis.placement import virtual
