@@ -1,6 +1,7 @@
 """Plants faults in random companies on the real control plane, asks, merges the fix, and sees what happens.
 
-The bar: no false "verified", no false alarm, and at least 95% of the seeds fixed or rightly advised.
+The bar: no false "verified", no false alarm, and at least 95% of the seeds fixed or rightly advised. Where a
+commit is at fault, it is named in at least 95% of the seeds; an innocent one is never named.
 """
 
 import argparse
@@ -67,7 +68,8 @@ def run(given, seeds, keep):
 def show(result):
     print(f"seed {result.seed} ({result.layout}, {result.seconds:.1f} s): {result.verdict}: {result.reason}")
     lines = [f"planted: {line}" for line in result.planted or ["nothing"]]
-    if result.verdict not in judge.GOOD:
+    if result.is_amiss:
+        lines += [f"commit: {result.commit_named}", *(f"changed: {line}" for line in result.changed)]
         lines += [f"said: {line}" for line in result.said]
         lines += [f"faulty commit: {result.faulty_commit}", f"replay: {result.replay}"]
     print("".join(f"    {line}\n" for line in lines), end="", flush=True)
@@ -82,7 +84,7 @@ def summarise(results):
     if failing := Counter(kind for r in results if r.verdict not in judge.GOOD for kind in r.kinds):
         print("planted in the failing seeds: " + ", ".join(f"{kind} {n}" for kind, n in failing.most_common()))
     if named := Counter(result.commit_named for result in results if result.commit_named):
-        print(f"commits: {named['right']} rightly named, {named['wrong']} wrongly, {named['none']} reports name none")
+        print("commits: " + ", ".join(f"{named[own]} {own}" for own in (judge.RIGHT, judge.UNNAMED, judge.INNOCENT)))
     print(f"{sum(result.reason == 'healthy' for result in results)} of the rightly advised were healthy")
 
 
@@ -93,7 +95,7 @@ def main():
     keep, results = Path(tempfile.mkdtemp(prefix="trial-")), []
     for result in run(given, seeds, keep):
         results.append(result)
-        if given.verbose or result.verdict not in judge.GOOD:
+        if given.verbose or result.is_amiss:
             show(result)
     if not any(keep.iterdir()):
         keep.rmdir()
@@ -102,8 +104,9 @@ def main():
     counts[judge.BROKEN] += len(seeds) - len(results)
     print(f"{len(seeds)} seeds in {time.monotonic() - started:.0f} s: ", end="")
     print(", ".join(f"{counts[verdict]} {verdict}" for verdict in judge.VERDICTS))
-    print("The bar is met." if judge.meets_bar(counts) else "The bar is NOT met.")
-    return 0 if judge.meets_bar(counts) else 1
+    is_met = judge.meets_bar(counts) and judge.names_the_commits(Counter(result.commit_named for result in results))
+    print("The bar is met." if is_met else "The bar is NOT met.")
+    return 0 if is_met else 1
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ FIXED, ADVISED, MISSED = "fixed", "rightly advised", "missed"
 FALSE_VERIFIED, FALSE_ALARM, BROKEN = "FALSE VERIFIED", "FALSE ALARM", "TRIAL BROKE"
 VERDICTS = (FIXED, ADVISED, MISSED, FALSE_VERIFIED, FALSE_ALARM, BROKEN)
 GOOD = (FIXED, ADVISED)
+RIGHT, UNNAMED, INNOCENT = "right", "not named", "INNOCENT"
 
 
 def meets_bar(counts):
@@ -11,12 +12,22 @@ def meets_bar(counts):
     return not wrong and 100 * (counts[FIXED] + counts[ADVISED]) >= 95 * counts.total()
 
 
-def commit_named(report, faulty):
-    """Whether the likeliest commit in `changed` is the one that brought the fault. None where there is no such list."""
-    if "changed" not in report:
-        return None
-    commits = [change["commit"]["sha"] for change in report["changed"] if change.get("commit")]
-    return "none" if not commits else "right" if commits[0] == faulty else "wrong"
+def commit_named(report, release_commit, faults, upgrade):
+    """None where no commit is at fault and none is named.
+
+    `release_commit` is the only one that can be at fault. It must be named if it wrote a fault, began a rollout that
+    sticks, or asked for a replica that does not fit. It may be if it made the pods that a fault of the cluster holds.
+    """
+    named = {change["commit"]["sha"] for change in report["changed"] if change["commit"]}
+    due = any(f.spoil or (upgrade and not f.meddle and f.name not in ("cordoned_pool", "lost_pool")) for f in faults)
+    allowed = due or any(fault.scales_up for fault in faults)
+    if named - ({release_commit} if allowed else set()):
+        return INNOCENT
+    return RIGHT if named else UNNAMED if due else None
+
+
+def names_the_commits(counts):
+    return not counts[INNOCENT] and 100 * counts[RIGHT] >= 95 * (counts[RIGHT] + counts[UNNAMED])
 
 
 class Judge:
@@ -42,12 +53,12 @@ class Judge:
                 return True
         return bool(fault.latent) and fault.latent in (report["next_step"] or {}).get("proof", "").lower()
 
-    def _behind(self, troubles):
+    def behind(self, troubles):
         return [fault for fault in self.faults if self._reached(fault) & troubles.keys()]
 
     def _unnamed(self, report, troubles):
         """A latent fault must be named only where no other accounts for a workload's trouble."""
-        faults = self._behind(troubles)
+        faults = self.behind(troubles)
         certain = [fault for fault in faults if not fault.latent]
         accounted = {ref for fault in certain for ref in self._reached(fault)}
         due = certain + [f for f in faults if f.latent and (self._reached(f) & troubles.keys()) - accounted]
@@ -73,7 +84,7 @@ class Judge:
             return MISSED, f"not named: {'; '.join(unnamed)}"
         if not report["next_step"] or report["state"] == "healthy":
             return MISSED, "no step, or called healthy"
-        answers = [fault.answer for fault in self._behind(troubles)]
+        answers = [fault.answer for fault in self.behind(troubles)]
         steps = (report["next_step"], *report["other_steps"])
         if any(step["layer"] == 3 for step in steps) and "refusal" not in answers:
             return MISSED, "refused, though the evidence allows one reading"

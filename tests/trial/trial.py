@@ -43,6 +43,11 @@ class Result:
     commit_named: str | None = None
     replay: str = ""
     seconds: float = 0
+    changed: list[str] = field(default_factory=list)
+
+    @property
+    def is_amiss(self):
+        return self.verdict not in judge.GOOD or self.commit_named in (judge.UNNAMED, judge.INNOCENT)
 
 
 def layout_of(seed, layouts):
@@ -88,7 +93,7 @@ class Trial:
         when = "upgrade" if self.company.upgrade else "first install"
         planted = [f"{fault.workload.ref}, {when}: {fault.said}" for fault in self.faults]
         self.result = Result(seed, layout, planted=planted, kinds=[fault.name for fault in self.faults])
-        self.head = self.asked = None
+        self.head = self.asked = self.first_head = self.first_asked = None
 
     def run(self, keep):
         result, started = self.result, time.monotonic()
@@ -99,7 +104,9 @@ class Trial:
             result.verdict, result.reason = judge.MISSED, f"no answer: {error}"
         except Exception:
             result.reason = traceback.format_exc()
-        if result.verdict not in judge.GOOD and self.head:
+        if result.verdict in judge.GOOD and result.is_amiss:
+            self.asked = self.first_asked
+        if result.is_amiss and self.head:
             self._keep(keep / str(result.seed))
         self.site.clear()
         result.seconds = time.monotonic() - started
@@ -129,8 +136,13 @@ class Trial:
         version = "1.5.0" if company.new_image else "1.4.2"
         healthy = self._values(version)
         commit = layout.commit(f"Release {company.release}", layout.files(self._values(version, faults), healthy))
-        self.result.faulty_commit = commit if any(not fault.meddle for fault in faults) else None
+        self.result.faulty_commit = commit
         self._sync()
+        if random.Random(self.result.seed).random() < 0.4 and company.new_image:
+            site.settle()
+            version, healthy = "1.5.1", self._values("1.5.1")
+            layout.commit("Take the patch release", layout.files(self._values(version, faults), healthy))
+            self._sync()
         if any(fault.mended for fault in faults):
             left = [fault for fault in faults if not fault.mended]
             layout.commit("Correct the placement", layout.files(self._values(version, left), healthy))
@@ -151,6 +163,8 @@ class Trial:
         self.layout.commit(f"Add {self.company.release}", self.layout.files(earlier, earlier))
         self._sync()
         self.layout.commit("Say how to deploy", {"README.md": "# Deployments\n\nMerge to main to deploy.\n"})
+        own = self.layout.own_file()
+        self.layout.commit("Explain the values", {own: "# For the shop.\n" + (self.layout.root / own).read_text()})
         replicas = {name: values["replicaCount"] for name, values in earlier.items() if "replicaCount" in values}
         running = self.site.settle_for_good(lambda: not self.site.troubles(replicas))
         assert running, f"the earlier revision does not run: {self.site.troubles(replicas)}"
@@ -174,8 +188,10 @@ class Trial:
         """One question, and whatever follows from its answer. None when another is needed."""
         site, first = self.site, self.asked is None
         report, patch, troubles = self._ask()
-        if first or patiently:
-            self.result.commit_named = judge.commit_named(report, self.result.faulty_commit) if troubles else None
+        if first or (patiently and self.head == self.first_head):
+            self.first_head, faults = self.head, self.judge.behind(troubles)
+            self.result.commit_named = judge.commit_named(report, self.result.faulty_commit, faults, self.company.upgrade)
+            self.first_asked, self.result.changed = self.asked, [change["summary"] for change in report["changed"]]
         step = report["next_step"]
         alarm = self.judge.alarm(report, troubles)
         offered = step and (step["changes"] or step["verified"])

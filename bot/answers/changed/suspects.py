@@ -28,7 +28,11 @@ def in_the_cluster(trouble: Trouble, history: History | None) -> Changed:
     others = cluster.suspects(trouble, history)
     is_manual = Cause.MANUAL_CHANGE in trouble.causes
     found = [*by_hand, *_ranked([*others, *own])] if is_manual else _ranked([*others, *own, *by_hand])
-    return Changed(tuple(found[:MOST]), (say("changed.cluster_read", since=history and history.since),))
+    looked = [say("changed.cluster_read", since=history and history.since)]
+    first = trouble.examined[0].context
+    if (created := first.workload.resource.created) >= trouble.horizon and len(revisions.of(first)) < 2:
+        looked.insert(0, say("changed.is_new", workload=first.title, at=created))
+    return Changed(tuple(found[:MOST]), tuple(looked))
 
 
 def with_commits(known: Changed, trouble: Trouble, history: Iterable[Earlier]) -> Changed:
