@@ -1,7 +1,6 @@
 """`ask`, `parse` and `demo`."""
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from bot.app.engine import Engine
-from bot.cli import output
+from bot.cli import example, output
 from bot.cli.options import Flags
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
@@ -89,9 +88,8 @@ async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
 async def demo(format: str) -> None:
     clusters = {path.name.partition(".")[0]: ClusterConfig(snapshot=str(path)) for path in EXAMPLE.glob("clusters/*")}
     texts = (EXAMPLE / "questions.txt").read_text().splitlines()
-    # A copy, so that a checkout's own git history is not taken for the example's.
     with tempfile.TemporaryDirectory() as scratch:
-        repo = shutil.copytree(EXAMPLE / "repo", f"{scratch}/repo")
+        repo = example.repo_with_history(Path(scratch, "repo"))
         async with Engine(Config(repo=RepoConfig(path=str(repo)), clusters=clusters)) as engine:
             catalogue = await engine.catalogue()
             reports = [await engine.answer(parse(text, catalogue)) for text in texts]

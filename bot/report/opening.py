@@ -9,7 +9,7 @@ from bot.model.diagnosis import Diagnosis
 from bot.model.report import CommandRow, Headline, Report, StepRow
 from bot.report.wording import Worded, Wording
 
-SCREEN = 960  # characters, without the labels and the buttons
+SCREEN = 1020  # characters, without the labels and the buttons
 _SENTENCE = re.compile(r"(?:`[^`]*`|[^`])+?(?:[.?](?= [A-Z`])|$)")
 
 
@@ -36,14 +36,19 @@ def _shortened(lines: Headline, checked: str) -> Iterator[Headline]:
     yield lines
     yield (lines := replace(lines, proof=_first(lines.proof)))
     yield (lines := replace(lines, impact=_first(lines.impact)))
-    yield (lines := replace(lines, changed=_first(lines.changed, 2)))
+    yield (lines := replace(lines, changed=_ends(lines.changed)))
     yield (lines := replace(lines, command=None))
-    yield (lines := replace(lines, changed=_first(lines.changed), proof=checked))
-    yield replace(lines, impact="")
+    yield (lines := replace(lines, proof=checked))
+    yield replace(lines, impact="", changed=_first(lines.changed))
 
 
-def _first(text: str, count: int = 1) -> str:
-    return "".join(_SENTENCE.findall(text)[:count])
+def _first(text: str) -> str:
+    return "".join(_SENTENCE.findall(text)[:1])
+
+
+def _ends(text: str) -> str:
+    sentences = _SENTENCE.findall(text)
+    return "".join(sentences[:1] + sentences[1:][-1:])
 
 
 def _length(lines: Headline) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 import subprocess
 import time
@@ -121,7 +122,18 @@ class Stage:
     def diagnosed(self, name, codes):
         answer = self.until(name, lambda: self.ask(name), lambda answer: answer.codes == codes)
         assert answer.codes == codes, answer.text
+        for command in answer.step.commands if answer.step else ():
+            if not command.mutates:
+                self.paste(command)
         return answer
+
+    def paste(self, command):
+        """Runs a command of a report in a real shell."""
+        environment = {"PATH": f"{tool('kubectl').parent}:{os.environ['PATH']}", "HOME": str(self.plane.dir)}
+        environment["KUBECONFIG"] = str(self.plane.kubeconfig)
+        done = subprocess.run(["sh", "-c", command.run], env=environment, capture_output=True, text=True, timeout=30)
+        assert done.returncode == 0, f"{command.run}\n{done.stderr}"
+        return done.stdout
 
     def merge_the_fix(self, name):
         patch = self.ask(name, Inquiry("diff")).code

@@ -66,11 +66,16 @@ def test_the_bar():
     assert not meets_bar(Counter({FIXED: 299, FALSE_ALARM: 1}))
 
 
-def test_the_first_commit_named_is_the_one_that_counts():
-    changed = [{"commit": None}, {"commit": {"sha": "a"}}, {"commit": {"sha": "b"}}]
-    assert [commit_named({"changed": changed}, sha) for sha in "ab"] == ["right", "wrong"]
-    assert commit_named({"changed": []}, "a") == "none"
-    assert commit_named({}, "a") is None
+def test_any_innocent_commit_that_is_named_counts():
+    def named(shas, *planters):
+        changed = [{"commit": sha and {"sha": sha}} for sha in shas]
+        return commit_named({"changed": changed}, "a", Case(*planters).judge.faults, upgrade=False)
+
+    assert named([None, "a"], faults.label_value) == "right"
+    assert named(["a", "b"], faults.label_value) == "INNOCENT"
+    assert named([None], faults.label_value) == "not named"
+    assert named(["a"], faults.lost_pool) == "INNOCENT"
+    assert named([], faults.lost_pool) is None
 
 
 def test_seeds_plant_every_kind_of_fault_and_sometimes_none():

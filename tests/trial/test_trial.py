@@ -20,7 +20,7 @@ def try_seed(tmp_path_factory):
 @pytest.mark.parametrize("seed", [4, 5, 8, 11, 12])
 def test_a_planted_fault_is_fixed(try_seed, seed):
     result = try_seed(seed, layout_of(seed, list(LAYOUTS)))
-    assert result.verdict == judge.FIXED, result
+    assert (result.verdict, result.commit_named) == (judge.FIXED, judge.RIGHT), result
 
 
 @pytest.mark.parametrize("seed", [10])

@@ -190,7 +190,9 @@ class Trial:
         report, patch, troubles = self._ask()
         if first or (patiently and self.head == self.first_head):
             self.first_head, faults = self.head, self.judge.behind(troubles)
-            self.result.commit_named = judge.commit_named(report, self.result.faulty_commit, faults, self.company.upgrade)
+            self.result.commit_named = judge.commit_named(
+                report, self.result.faulty_commit, faults, self.company.upgrade
+            )
             self.first_asked, self.result.changed = self.asked, [change["summary"] for change in report["changed"]]
         step = report["next_step"]
         alarm = self.judge.alarm(report, troubles)

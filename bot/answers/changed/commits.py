@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from bot.answers.changed import differences, revisions
 from bot.answers.changed.trouble import Trouble
-from bot.diagnosis.context import Context, Scope, declared_as
+from bot.diagnosis.context import Context, Scope
 from bot.diagnosis.diagnose import diagnose
 from bot.inventory import workloads
 from bot.inventory.kinds.base import Key
+from bot.inventory.kinds.deployment import Deployment
 from bot.model import causes, templates
 from bot.model.causes import Cause
-from bot.model.changes import Apply, Change
+from bot.model.changes import Apply, Change, Delete
 from bot.model.diagnosis import Finding, Phrase, Suspect, say
 from bot.model.fields import Field
 from bot.model.objects import Resource
@@ -47,9 +48,15 @@ class Search(Struct, frozen=True):
 class _Version:
     """The release at one commit, as a sync of that commit would leave the live workloads."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope, self.merger = scope, Merger(scope, everything=True)
-        self.objects = {key: drift.synced for key, drift in self.merger.drifts.items()}
+    def __init__(self, scope: Scope, today: Merger) -> None:
+        """What differs between its render and today's is carried over. With no render, its values are taken as read."""
+        keys, self.scope = [workload.key for workload in scope.workloads], scope
+        if scope.declared is None:
+            self.changes = Merger(scope, everything=True).edited(also=keys).changes
+        else:
+            self.changes = today.rendered(scope.declared, (), keys).changes
+        applied = (change.object for change in self.changes if isinstance(change, Apply))
+        self.objects = {(one.namespace, one.kind, one.name): one for one in applied if isinstance(one, Resource)}
 
     def value(self, field: Field) -> object:
         if self.scope.declared is None:
@@ -72,13 +79,13 @@ class _Judge:
             (one.context.workload.key, finding.cause): (finding.at, head.value(finding.at))
             for one in trouble.examined
             for finding in one.findings.found
-            if finding.cause and finding.at and _is_unplayed(one.context, finding)
+            if finding.cause and finding.at and _is_unplayed(finding)
         }
-        live: list[Change] = [Apply(one.context.workload.resource, restart=True) for one in trouble.examined]
-        self.afresh = bool(shown := self._settled(list(map(_recreated, live))))
+        live: list[Change] = [Apply(one.context.workload.resource) for one in trouble.examined]
+        self.afresh = bool(shown := self._settled(list(self._made_afresh(live))))
         reported = {(one.context.workload.key, cause) for one in trouble.examined for cause in one.findings.causes}
         self.wanted = {fault for fault in shown | reported if fault[1] not in _NEVER_IN_A_COMMIT}
-        self.wanted |= set() if self.afresh else self._settled([replace(one, restart=False) for one in live])
+        self.wanted |= set() if self.afresh else self._settled(live)
 
     def _settled(self, changes: list[Change]) -> set[Fault]:
         for known, faults in self._known:
@@ -93,24 +100,25 @@ class _Judge:
         return faults
 
     def faults(self, version: _Version) -> set[Fault]:
-        changes = version.merger.edited(also=self._keys, restart=self.afresh).changes
-        found = self._settled([_recreated(change) if self.afresh else change for change in changes])
+        found = self._settled(list(self._made_afresh(version.changes) if self.afresh else version.changes))
         return found | {fault for fault, (field, value) in self._fields.items() if version.value(field) == value}
 
+    def _made_afresh(self, changes: Sequence[Change]) -> Iterator[Change]:
+        live = {one.context.workload.key: one.context.workload for one in self._trouble.examined}
+        for change in changes:
+            new = change.object
+            if isinstance(new, Resource) and (workload := live.get((new.namespace, new.kind, new.name))):
+                if isinstance(workload, Deployment):
+                    new = templates.with_value(new, ("spec", "strategy"), {"type": "Recreate"})
+                yield Apply(new, restart=True)
+                yield from (step for manual in workload.manual_steps(new) for step in manual.changes)
+            elif not isinstance(change, Delete):
+                yield change
 
-def _is_unplayed(context: Context, finding: Finding) -> bool:
+
+def _is_unplayed(finding: Finding) -> bool:
     """For these, a version has the fault if it has the same value in the field at fault."""
-    declared = declared_as(context.workload, context.declared)
-    is_an_operators = declared is not None and declared.kind not in workloads.KINDS
-    is_partly_known = context.release is not None and bool(context.release.unread)
-    return not finding.is_simulated or finding.cause in causes.OF_A_CLAIM or is_an_operators or is_partly_known
-
-
-def _recreated(change: Change) -> Change:
-    resource = change.object
-    if isinstance(change, Apply) and isinstance(resource, Resource) and resource.kind in ("Deployment", "Rollout"):
-        return replace(change, object=templates.with_value(resource, ("spec", "strategy"), {"type": "Recreate"}))
-    return change
+    return not finding.is_simulated or finding.cause in causes.OF_A_CLAIM
 
 
 def _ran_since(context: Context) -> float | None:
@@ -133,7 +141,8 @@ def _oldest_suspect(trouble: Trouble) -> float:
 
 def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> Search:
     """`history` has the newest commit first. `is_explained` says that a change in the cluster accounts for it all."""
-    head = newer = _Version(trouble.scope)
+    today = Merger(trouble.scope)
+    head = newer = _Version(trouble.scope, today)
     judge, oldest = _Judge(trouble, head), _oldest_suspect(trouble)
     faults, wanted = judge.faults(head), set(judge.wanted)
     guilty: list[Suspect] = []
@@ -150,7 +159,7 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
         if earlier.scope is None:
             guilty += _as_first_added(trouble, earlier.landed) if faults & wanted and not is_explained else []
             break
-        older = _Version(earlier.scope)
+        older = _Version(earlier.scope, today)
         before = judge.faults(older)
         if brought := (faults - before) & wanted:
             wanted -= brought
@@ -164,11 +173,10 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
 
 def _as_first_added(trouble: Trouble, landed: Landed) -> list[Suspect]:
     """The commit that added the release is blamed only for a fault of its own, in a workload that is new."""
-    is_own = any(finding.at and finding.cause not in _OF_THE_CLUSTER for finding in trouble.findings)
-    is_new = all(
-        one.context.workload.resource.created >= trouble.horizon and len(revisions.of(one.context)) < 2
-        for one in trouble.examined
+    is_own = any(
+        f.cause not in _OF_THE_CLUSTER and (f.at or f.cause == Cause.CREATE_REJECTED) for f in trouble.findings
     )
+    is_new = all(revisions.is_new(one.context, trouble.horizon) for one in trouble.examined)
     phrase = say("changed.commit", landed=landed, what=[say("changed.added")], starts_rollout=False, with_later=False)
     return [Suspect(landed.at, phrase, landed=landed)] if is_own and is_new else []
 

@@ -8,16 +8,17 @@ from bot.model.diagnosis import Phrase, say
 from bot.model.raw import Raw, items, mapping
 
 
-def between(before: Workload, after: Workload, parts: list[str] | None = None) -> list[Phrase]:
-    """A new image comes last, as it seldom bears on where pods go. `parts` are those of the pod's spec to name."""
-    if parts is None:
-        both_ways = templates.differences(before.spec, after.spec) + templates.differences(after.spec, before.spec)
-        parts = list(dict.fromkeys(both_ways))
+def between(before: Workload, after: Workload) -> list[Phrase]:
+    """A new image comes last, as it seldom bears on where pods go."""
+    both_ways = templates.differences(before.spec, after.spec) + templates.differences(after.spec, before.spec)
+    parts = list(dict.fromkeys(both_ways))
     found = [phrase for part in parts if part != "images" for phrase in _of_part(part, before.spec, after.spec)]
     if before.desired != after.desired:
         found.append(say("changed.replicas", before=before.desired, after=after.desired))
     if before.strategy != after.strategy:
         found.append(say("changed.field", name=after.strategy_key))
+    if not found and _security(before.spec) != _security(after.spec):
+        found.append(say("changed.field", name="securityContext"))
     return found + [say("changed.image")] * ("images" in parts)
 
 
@@ -28,6 +29,10 @@ def _of_part(part: str, before: Raw, after: Raw) -> Iterator[Phrase]:
         yield say("changed.items", part=part, removed=removed, added=added)
     else:
         yield say("changed.field", name=part)
+
+
+def _security(spec: Raw) -> list[Raw]:
+    return [mapping(holder, "securityContext") for holder in (spec, *podspec.containers(spec))]
 
 
 def _selector(spec: Raw) -> list[str]:

@@ -56,6 +56,13 @@ def _last_that_ran(context: Context, earlier: list[Revision]) -> tuple[Revision,
     return next((one for one in earlier if context.index.allowed(podspec.pod_spec(one.spec))), earlier[0]), False
 
 
+def is_new(context: Context, since: float) -> bool:
+    """Whether it was made after that time, and no earlier revision shows that it once ran."""
+    workload = context.workload
+    has_old_pods = any(pod.ready and not workload.is_current(pod) for pod in workload.pods)
+    return workload.resource.created >= since and not has_old_pods
+
+
 def rollouts(trouble: Trouble) -> Iterator[Suspect]:
     for context in (one.context for one in trouble.examined[:3]):
         workload, known = context.workload, of(context)
@@ -72,7 +79,7 @@ def rollouts(trouble: Trouble) -> Iterator[Suspect]:
         first = known[known.index(last) - 1]
         yield Suspect(
             first.created,
-            say("changed.revision", workload=workload.title, number=newest.number, last=last.number, what=what),
+            say("changed.revision", workload=workload.title, last=last.number, runs=runs, what=what),
             trouble.ended_by(changes) if restored != workload.spec else None,
             revision=(workload.key, last.number),
         )

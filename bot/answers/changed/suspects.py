@@ -30,8 +30,8 @@ def in_the_cluster(trouble: Trouble, history: History | None) -> Changed:
     found = [*by_hand, *_ranked([*others, *own])] if is_manual else _ranked([*others, *own, *by_hand])
     looked = [say("changed.cluster_read", since=history and history.since)]
     first = trouble.examined[0].context
-    if (created := first.workload.resource.created) >= trouble.horizon and len(revisions.of(first)) < 2:
-        looked.insert(0, say("changed.is_new", workload=first.title, at=created))
+    if revisions.is_new(first, trouble.horizon):
+        looked.insert(0, say("changed.is_new", workload=first.title, at=first.workload.resource.created))
     return Changed(tuple(found[:MOST]), tuple(looked))
 
 

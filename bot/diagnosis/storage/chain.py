@@ -20,7 +20,7 @@ from bot.simulation import volumes
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 # The block storage classes that clusters come with, by the start of their driver's name.
 _STOCK_CLASSES = {
-    "ebs.csi": r"gp[23]|io[12]|ebs-sc",
+    "ebs.csi": r"(ebs-)?(gp[23]|io[12])|ebs(-(sc|general|default|standard))?",
     "pd.csi.storage.gke.io": r"standard|(standard|premium)-rwo|pd-(ssd|standard|balanced)|hyperdisk-balanced",
     "disk.csi.azure.com": r"default|managed(-csi)?(-premium)?",
     "dobs.csi": r"do-block-storage",
