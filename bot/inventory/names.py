@@ -39,7 +39,7 @@ def stem(name: str) -> str:
 
 
 def _marks(name: str) -> list[str]:
-    return re.findall(r"\d+", name) + [word for word in words(name) if len(word) == 1 and word.isalpha()]
+    return re.findall(r"\d+(?:[a-z]\b)?", name) + [word for word in words(name) if len(word) == 1 and word.isalpha()]
 
 
 def _mean_different_things(a: str, b: str) -> bool:

@@ -10,7 +10,7 @@ Block = dict[str, Any]
 MAX_BLOCKS = 48  # Slack takes 50; one is kept for the "resolved" line
 MAX_TEXT = 2900  # of 3,000 in a section
 MAX_MESSAGE = 11_000  # characters of JSON; about 13,000 draws msg_blocks_too_long
-SHORTEST_OPENING = 600  # a section above the buttons is the last to be cut
+OPENING_SHARE = 2  # a section above the buttons may be this many times as long as one below
 _COMMAND = re.compile(r"\n```\n(kubectl|git) [^\n]*\n```$")  # left out sooner than cut
 
 
@@ -34,13 +34,13 @@ def fit(text: str, controls: list[Block]) -> list[Block]:
     head, rest = _parts(above)[: MAX_BLOCKS - len(controls)], _parts(below.replace(BUTTONS, ""))
     limit = 2 * MAX_TEXT
     while True:
-        first = max(limit, SHORTEST_OPENING) if marked else limit
+        first = min(2 * MAX_TEXT, limit * OPENING_SHARE) if marked else limit
         blocks = [_block(kind, piece) for kind, body in head for piece in _split(clip(body, first))]
         blocks = [block | {"expand": True} if marked and block["type"] == "section" else block for block in blocks]
         whole = (part for part in rest if len(part[1]) <= limit or not _COMMAND.search(part[1]))
         pieces = [(kind, piece) for kind, body in whole for piece in _split(clip(body, limit))]
         blocks += controls + [_block(kind, piece) for kind, piece in _joined(pieces)]
-        if limit < 40 or (len(blocks) <= MAX_BLOCKS and len(json.dumps(blocks)) <= MAX_MESSAGE):
+        if limit < 20 or (len(blocks) <= MAX_BLOCKS and len(json.dumps(blocks)) <= MAX_MESSAGE):
             return blocks[:MAX_BLOCKS]
         limit = limit * 4 // 5
 

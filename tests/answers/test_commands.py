@@ -32,7 +32,7 @@ def carry_out(stage, answer, *verbs):
 @lab
 def test_a_patch_and_the_pod_that_must_then_be_deleted(stage):
     stage.pool("db")
-    stage.install("db", on("db", "500", kind="StatefulSet", replicaCount=2) | {"tolerations": []})
+    stage.install("db", on("db", "500", replicaCount=2) | {"tolerations": []}, "database")
     answer = stage.diagnosed("db", ["unit-typo", "taint"])
     patch, _ = carry_out(stage, answer, "patch", "delete")
     assert "will undo this at its next sync" in patch.why
@@ -99,7 +99,9 @@ def test_every_value_is_one_word_to_the_shell(world, monkeypatch):
 
     def with_a_context(reachable):
         plain = config(reachable)
-        return replace(plain, clusters={"prod": ClusterConfig(snapshot=plain.clusters["prod"].snapshot, context=context)})
+        return replace(
+            plain, clusters={"prod": ClusterConfig(snapshot=plain.clusters["prod"].snapshot, context=context)}
+        )
 
     monkeypatch.setattr(world, "config", with_a_context)
     world.pool("web")

@@ -13,6 +13,7 @@ from bot.inventory import names
         ("contour-internal-0", "contour-internal-1", False),
         ("contour-internal", "contour-external", False),
         ("pool-a", "pool-b", False),
+        ("us-east-1c", "us-east-1a", False),
         ("tue", "true", True),
         ("gpu", "vgpu", False),
         ("cpu", "gpu", False),

@@ -1,13 +1,16 @@
 """The answer in Slack: one screen, edited in place, and with the cluster's history behind it."""
 
 import asyncio
+import contextlib
+import sqlite3
 
 import pytest
 
-from tests.serve.pages.shop import NAME, NAMESPACE, deployment, node, running_shop, thing
+from tests.serve.pages.shop import NAME, NAMESPACE, deployment, node, running_shop
 from tests.sources.repos import commit
 
 QUESTION = f"why is cart pending on {NAME}?"
+TOLERATION = "tolerations: [{key: dedicated, operator: Equal, value: web, effect: NoSchedule}]\n"
 
 
 @pytest.fixture
@@ -36,9 +39,6 @@ async def test_the_commit_is_added_by_an_edit(slack, serve, shop):
     places = [opening.index(part) for part in ("is down", "*Why:*", "*What changed:*", "*Next:*", "kubectl --context")]
     assert places == sorted(places)
     assert (report.body.count("*Recommended next step*"), slack.calls["chat.postMessage"]) == (1, 1)
-
-
-TOLERATION = "tolerations: [{key: dedicated, operator: Equal, value: web, effect: NoSchedule}]\n"
 
 
 async def test_a_watched_report_is_updated_in_place(slack, serve, shop):
@@ -80,15 +80,22 @@ async def test_a_change_of_the_cluster_is_remembered_through_a_restart(slack, se
     await shop.set("search", "ready")
     await shop.set("cart", "ready")
     bot = await serve(shop.config(slack))
-    await bot.until_stored("select count(*) from cluster_changes", 1)
-    await shop.put(*change())
-    await shop.put(*waiting())
-    await bot.until_stored("select count(*) from cluster_changes", 2)
+    await stored(bot, 1)
+    for changed in (*change(), *waiting()):
+        await shop.change("MODIFIED", changed)
+    await stored(bot, 2)
     await bot.kill()
     await serve(shop.config(slack))
     async with asyncio.timeout(30):
         while words not in (await slack.replies(await slack.say(QUESTION)))[0].body:  # noqa: ASYNC110
             await asyncio.sleep(1)
+
+
+async def stored(bot, count):
+    with contextlib.closing(sqlite3.connect(bot.folder / "whypending.db")) as database:
+        async with asyncio.timeout(30):
+            while database.execute("SELECT count(*) FROM cluster_changes").fetchone()[0] < count:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
 
 
 def waiting():
