@@ -41,7 +41,9 @@ async def answer(root, name, clusters):
     checkout = repo(root, **real_programs()).checkout()
     snapshot = await FileReader(str(LAYOUTS / "prod-eu.json.gz")).snapshot()
     catalogue = Catalogue({cluster: checkout.releases()[cluster] for cluster in clusters})
-    return investigate(Config(), Question("pending", name, "prod-eu"), catalogue, checkout, snapshot, None).answer()
+    return (
+        investigate(Config(), Question("pending", name, "prod-eu"), catalogue, checkout, snapshot, None).answer().report
+    )
 
 
 async def test_a_shared_line_names_only_the_clusters_that_the_asker_may_see(root):
@@ -110,7 +112,11 @@ async def test_while_discovery_runs_the_cluster_answers(root, monkeypatch):
     monkeypatch.setattr(Checkout, "discovering", True)
     snapshot = await FileReader(str(LAYOUTS / "prod-eu.json.gz")).snapshot()
     question = Question("pending", None, "prod-eu", typed_release="checkout")
-    report = investigate(Config(), question, Catalogue({"prod-eu": ()}), repo(root).checkout(), snapshot, None).answer()
+    report = (
+        investigate(Config(), question, Catalogue({"prod-eu": ()}), repo(root).checkout(), snapshot, None)
+        .answer()
+        .report
+    )
     assert (report.causes[0].code, report.causes[0].source) == ("node-selector", None)
     assert "still being found" in report.notes[0]
 
