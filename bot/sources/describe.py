@@ -34,7 +34,7 @@ def siblings(view: View, releases: list[Found]) -> Siblings:
 
 def release(view: View, inventory: Inventory, found: Found, siblings_on: Callable[[str], Siblings]) -> Release:
     install, here = found.install, view.at(Where(found.install.where.repo))
-    if found.own_file:
+    if found.own_file and not install.pinned:
         here.values(found.own_file)  # a fault in the release's own file is the answer
     install = with_own_layer(inventory, found)
     file = own_file(inventory, found)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli.running import ROOT, SNAPSHOT, SUPPLY, run, values
 from tests.lab.install import tool
-from tests.sources.repos import commit, real_programs, write
+from tests.sources.repos import commit, git, real_programs, write
 
 
 @pytest.fixture(params=["without helm", pytest.param("with helm", marks=pytest.mark.lab)])
@@ -160,3 +160,15 @@ def test_check_in_a_further_repo_covers_the_releases_that_the_first_declares(lay
     path = second / "values/env/prod/ledger.yaml"
     path.write_text(path.read_text().replace("replicas: 2", "replicas: 1"))
     assert checked("--since", "HEAD", "--config", "../whypending.yaml")[:2] == (0, ["prod-1/ledger", "prod-2/ledger"])
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize(("kind", "status"), [("branch", 1), ("tag", 0)])
+def test_a_change_is_checked_for_the_branch_that_it_builds_on(layout, kind, status):
+    root = layout("kustomize")
+    path = root / "argocd/staging.yaml"
+    path.write_text(path.read_text().replace("targetRevision: main", "targetRevision: live"))
+    commit(root, {})
+    git(root, kind, "live")
+    commit(root, {"apps/checkout/overlays/staging/kustomization.yaml": "resources: [gone.yaml]"})
+    assert checked("--since", "live")[0] == status

@@ -137,3 +137,15 @@ def test_with_git_down_the_flags_still_say_where_the_clusters_are(tmp_path, monk
     monkeypatch.setenv("KUBECONFIG", "other")
     everywhere(Flags(config, kubeconfig="fleet"))
     assert os.environ["KUBECONFIG"] == "fleet"
+
+
+def test_a_values_file_of_the_pattern_is_fixed_in_the_revision_that_its_application_follows(tmp_path):
+    root = shutil.copytree(ROOT / "tests/cases/repo", tmp_path / "repo")
+    followed = commit(root, {})
+    git(root, "checkout", "-qb", "feature")
+    commit(root, {"helm-overrides/k8s-supply-prd-ase1/contour-internal-0/custom-values.yaml": "replicaCount: 1"})
+    write(tmp_path, {"config.yaml": json.dumps({"repo": {"path": "repo", **real_programs()}})})
+    flags = "--config", tmp_path / "config.yaml", "--snapshot", ROOT / "tests/cases/k8s-supply-prd-ase1.json.gz"
+    report = json.loads(run("ask", "why is contour-internal-0 Pending on supply", *flags, "--format", "json")[1])
+    assert (report["causes"][0]["code"], report["repo"]["commit"]["sha"]) == ("selector-key-style", followed)
+    assert report["next_step"]["verified"] and report["next_step"]["changes"]

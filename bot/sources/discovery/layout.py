@@ -60,7 +60,10 @@ def fitted(view: View, install: Install | None, cluster: str, name: str, file: s
             tool="helm", step=step, name=name, helm_name=name, file=file, where=view.where, chart=chart, layers=[own]
         )
         return completed(view, bare)
-    real = ValuesFile(getattr(view.tree.files.get(file), "path", file), view.where)
+    path = getattr(view.tree.files.get(file), "path", file)
+    # A deployer that is pinned takes the file from its own revision.
+    where = next((place for place in install.places(path) if place.repo == view.where.repo), view.where)
+    own, real = ValuesFile(file, where), ValuesFile(path, where)
     layers = [own if layer == real else layer for layer in install.layers]
     if own in layers or file in install.changed_by:
         if layers != install.layers:

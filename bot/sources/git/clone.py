@@ -30,6 +30,7 @@ class Clone:
         self._differences: Cache[str] = Cache(2)
         self._places: Cache[tuple[str, str]] = Cache(1)
         self._commits: Cache[Origin] = Cache(64)
+        self._bases: Cache[bool] = Cache(64)
         self._revisions: dict[str, str | None] = {}  # those that deployers are pinned to, and their commits
         self.moves = 0  # how often one of them has changed
 
@@ -79,7 +80,16 @@ class Clone:
         sha = self._revisions.get(revision) if current.git else None
         if sha is None:
             return current if revision in _USUAL_BRANCHES else None
-        return current if sha == current.sha else self.at(sha)
+        return current if sha == current.sha or self._is_merged_into(revision, sha) else self.at(sha)
+
+    def _is_merged_into(self, revision: str, sha: str) -> bool:
+        """A change in the working tree is on its way to the branches that it builds on, and to no tag or commit."""
+
+        def ask() -> bool:
+            is_branch = any(self._git.resolve(f"refs/{kind}/{revision}") for kind in ("heads", "remotes/origin"))
+            return is_branch and self._git.ask("merge-base", sha, "HEAD") == sha
+
+        return self._working_tree and self._bases.get((revision, sha), ask)
 
     def _resolve(self, revision: str) -> str | None:
         if self._mirror:
