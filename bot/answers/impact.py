@@ -6,6 +6,7 @@ from bot.diagnosis.context import Scope
 from bot.diagnosis.diagnose import Examined, diagnose
 from bot.inventory import workloads
 from bot.model import selectors
+from bot.model.causes import Cause
 from bot.model.diagnosis import Impact, Phrase, WorkloadState, say
 from bot.model.objects import Pod, Resource
 from bot.model.raw import mapping
@@ -85,7 +86,7 @@ def _budgets(scope: Scope, troubled: Sequence[Examined]) -> Iterator[Phrase]:
 def _also_stuck(scope: Scope, worst: Examined) -> Iterator[Phrase]:
     """The workloads that wait for the same nodes are looked at first."""
     root = next((finding for finding in worst.findings.found if finding.cause), None)
-    if root is None:
+    if root is None or not (root.shared or root.cause == Cause.TAINT):  # a fault of its own stops nobody else
         return
     snapshot, own, target = scope.snapshot, {workload.key for workload in scope.workloads}, worst.findings.target
     pool = scope.index.selected(worst.context.model.spec)

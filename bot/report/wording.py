@@ -14,6 +14,7 @@ from jinja2 import Environment, Undefined
 from jinja2.ext import Extension
 
 from bot import redact
+from bot.model import quantity
 from bot.model.diagnosis import Phrase, say
 from bot.model.raw import timestamp
 from bot.report.templates import environment, template_errors
@@ -52,6 +53,15 @@ def _count(number: int | Sized, noun: str) -> str:
     return f"{total} {noun}{'' if total == 1 else 's'}"
 
 
+def _amount(text: str, resource: str) -> Worded:
+    """`1500m` of `cpu` is "1.5 CPUs". Other amounts keep the form in which they are written."""
+    name = resource.removeprefix("requests.")
+    if name == "cpu":
+        cores = quantity.parse(text) / 1000
+        return Worded(f"{cores:g} CPU{'' if cores == 1 else 's'}")
+    return Worded(f"`{one_line(text)}` of " + (name if name == "memory" else f"`{one_line(resource)}`"))
+
+
 class _Items(Extension):
     """Marks each "- " that opens a line of a template, or follows a tag, as the start of an item."""
 
@@ -73,6 +83,7 @@ class Wording:
             "codes": _codes,
             "pairs": lambda pairs: _codes(f"{key}: {value}" for key, value in pairs.items()),
             "count": _count,
+            "of": _amount,
             "age": age,
             "clock": lambda moment: datetime.fromtimestamp(moment, UTC).strftime("%H:%M UTC"),
             "timestamp": timestamp,

@@ -8,14 +8,14 @@ def test_a_fragmented_pool_is_told_from_a_full_one(world):
     world.release(on("work", "2"))
     text = world.ask().text
     assert "No single node of the pool" in text
-    assert "`3` is free in all" in text
-    assert "largest `cpu` request that has room is `1`" in text
+    assert "together have 3 CPUs free" in text
+    assert "largest `cpu` request to `1`, which fits now" in text
 
 
 def test_the_nodes_to_add_are_counted_for_every_missing_replica(world):
     world.fill(world.pool("work"))
     world.release(on("work", "1500m"), [None] * 5)
-    assert "add 3 nodes to pool `work`." in world.ask().step.summary
+    assert "add 3 nodes to the pool `work`." in world.ask().step.summary
 
 
 def test_daemonsets_count_against_the_largest_request(world):
@@ -62,7 +62,7 @@ def test_a_nominated_pod_that_holds_the_place_is_named(world):
     urgent["status"]["nominatedNodeName"] = "work-0"
     answer = world.ask()
     assert answer.codes == ["insufficient-resources"]
-    assert "`other/urgent` has preempted, is nominated to `work-0`" in answer.text
+    assert "`other/urgent` has preempted other pods on `work-0`" in answer.text
 
 
 def test_spread_names_the_zone_that_needs_a_node(world):
@@ -73,7 +73,7 @@ def test_spread_names_the_zone_that_needs_a_node(world):
     world.release(on("web", "1", topologySpreadConstraints=[rule]), ["web-0", "web-1", None])
     answer = world.ask()
     assert (answer.codes, answer.layer) == (["insufficient-resources", "topology-spread"], 2)
-    assert "add 1 node to pool `web` (1 in `c`)" in answer.step.summary
+    assert "add 1 node to the pool `web` (1 in `c`)" in answer.step.summary
 
 
 def test_an_old_scheduler_is_not_blamed_when_a_new_one_would_agree(world):
@@ -158,4 +158,4 @@ def test_the_request_that_has_room_allows_for_a_nominated_pod(world):
     world.release(on("web", "3"))
     urgent = world.pod("urgent", spec_of(on("web", "3")) | {"priority": 10}, namespace="other")
     urgent["status"]["nominatedNodeName"] = "web-0"
-    assert "request that has room is `1`" in world.ask().step.summary
+    assert "request to `1`, which fits now" in world.ask().step.summary

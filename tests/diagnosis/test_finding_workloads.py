@@ -45,7 +45,7 @@ def test_a_wrong_namespace_in_the_question_is_not_taken_for_a_missing_release(wo
     world.release(on("search"), ["search-0"])
     answer = world.ask(namespace="default")
     assert answer.state == "healthy"
-    assert "Nothing of this release is in `default`; it is in `app`." in answer.text
+    assert "Nothing of this release is in `default`. It is in `app`." in answer.text
 
 
 def test_a_pod_that_is_not_named_after_its_release_is_traced_by_its_labels(world):

@@ -38,21 +38,21 @@ def test_a_gated_pod_is_followed_to_its_queue(world):
     cluster_queue(world, used="3")
     answer = world.ask()
     assert (answer.state, answer.codes) == ("not_created", ["queue-quota"])
-    assert "has `1` of `4` free" in answer.text
+    assert "has only `1` of its `4` free" in answer.text
 
 
 def test_a_cohort_turns_never_into_waiting(world):
     queued(world, "6")
     cluster_queue(world, cohort="all")
     cluster_queue(world, "other", "8", "7", cohort="all")
-    assert "has `5` of `12` free in flavor `std`: it waits its turn" in world.ask().text
+    assert "has only `5` of its `12` free in the flavor `std`. So the workload waits" in world.ask().text
 
 
 def test_a_borrowing_limit_caps_the_cohort(world):
     queued(world, "6")
     cluster_queue(world, cohort="all", limits={"borrowingLimit": "1"})
     cluster_queue(world, "other", "8", cohort="all")
-    assert "at most `5` in flavor `std`: it never fits" in world.ask().text
+    assert "can never give more than 5 CPUs in the flavor `std`" in world.ask().text
 
 
 def test_a_flavors_taint_is_not_a_quota(world):
@@ -80,7 +80,7 @@ def test_a_check_that_the_queue_has_dropped(world):
     cluster_queue(world, admissionChecks=["scan"])
     answer = world.ask()
     assert answer.codes == ["admission-check-out-of-sync"]
-    assert "it still has `old`" in answer.text
+    assert "It still has `old`" in answer.text
 
 
 def test_a_check_for_another_flavor_is_not_missed(world):

@@ -188,7 +188,7 @@ def test_a_shadowed_key_is_named(world):
     world.values("namespace: app\nnodeSelector:\n  dedicated: web\nnodeSelector:\n  dedicated: wbe\n")
     answer = world.ask()
     assert answer.report.causes[0].source.line == 5
-    assert "line 2 is shadowed by line 4" in answer.text
+    assert "Helm uses line 4, and ignores line 2" in answer.text
 
 
 def test_an_encrypted_selector_is_neither_drift_nor_rewritten(world):

@@ -203,7 +203,7 @@ def test_the_largest_request_is_judged_where_the_disk_is(world):
     world.fill(world.pool("web")[:1], "3980m")
     disk(world, "a")
     world.release(on("web", volumes=MOUNT))
-    assert "that has room is `20m`" in world.ask().step.summary
+    assert "request to `20m`, which fits now" in world.ask().step.summary
 
 
 def test_pods_that_would_preempt_are_not_blamed_for_lack_of_room(world):
@@ -238,7 +238,7 @@ def test_room_that_is_quoted_without_the_previous_revision_says_so(world):
     world.fill(world.pool("web")[:1], "1")
     previous_revision(world, on("web", "2500m"), ["web-0", "web-1"])
     world.release(on("web", "3500m"), [None, None])
-    assert "With its present pods gone, the most free on one node is `3`" in world.ask().text
+    assert "Even without the old pods, no node has more than 3 CPUs free" in world.ask().text
 
 
 def test_a_pod_that_is_leaving_is_no_deadlock(world):

@@ -46,6 +46,8 @@ def deploy(site, manifests, manager, sentences):
         for sentence in first:
             _follow(site, sentence, manifests)
         touched |= site.sync(manifests, manager)
+        if any("exceeded quota" in said for said in site.refused):  # a deleted claim counts until the next quota sync
+            site.settle_for_good(lambda: site.sync(manifests, manager) is not None and not site.refused)
     for sentence in afterwards:
         site.settle()
         _delete_named(site, sentence)
