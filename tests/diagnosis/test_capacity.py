@@ -9,7 +9,7 @@ def test_a_fragmented_pool_is_told_from_a_full_one(world):
     text = world.ask().text
     assert "No single node of the pool" in text
     assert "together have 3 CPUs free" in text
-    assert "largest `cpu` request to `1`, which fits now" in text
+    assert "`cpu` request to `1`, which fits now" in text
 
 
 def test_the_nodes_to_add_are_counted_for_every_missing_replica(world):
@@ -142,7 +142,7 @@ def test_a_request_raised_on_admission_is_not_blamed_on_the_values_line(world):
 def test_a_pod_level_request_is_not_blamed_on_a_container(world):
     world.pool("web")
     world.release(on("web"), live=spec_of(on("web")) | {"resources": {"requests": {"cpu": "6"}}})
-    assert world.ask().report.causes[0].summary.startswith("At the pod level, it requests `6`")
+    assert world.ask().report.causes[0].summary.startswith("At the pod level, it requests 6 CPUs")
 
 
 def test_with_two_shapes_of_node_the_figures_are_of_one(world):
