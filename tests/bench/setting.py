@@ -33,6 +33,9 @@ def write_repo(cluster: Cluster, folder: Path) -> Path:
             spec = {"destination": {"name": NAME, "namespace": app.namespace}, "source": source}
             applications.append(application(f"{NAME}-{app.name}", spec))
     commit(folder, {"applications.yaml": yaml.safe_dump_all(applications)})
+    for values in folder.glob("helm-overrides/*/*/custom-values.yaml"):  # so that each answer has a history to read
+        values.write_text(f"{values.read_text()}# Owned by the shop team.\n")
+    commit(folder, {})
     return folder
 
 

@@ -111,7 +111,7 @@ def test_a_named_file_that_is_broken(tmp_path, content, said):
     [
         ("prod", "pre-prod"),
         ("prod", "pre_prod"),
-        ("prod", "eu-prod"),
+        ("prod", "dr-prod"),
         ("prod", "gke_acme_us-east1_non-prod"),
         ("prod", "arn:aws:eks:us-east-1:1:cluster/pre-prod"),
         ("prod-eu", "pre-prod-eu"),
@@ -124,8 +124,10 @@ def test_a_prefix_that_makes_it_another_cluster(choose, name, context, beside):
         choose([context, *beside], name)
 
 
-@pytest.mark.parametrize("context", ["gke_acme_us-east1_prod", "arn:aws:eks:r:1:cluster/prod", "me@prod", "kind-prod"])
-def test_a_prefix_that_a_tool_adds(choose, context):
+@pytest.mark.parametrize(
+    "context", ["gke_acme_us-east1_prod", "arn:aws:eks:r:1:cluster/prod", "me@prod", "kind-prod", "acme-prod"]
+)
+def test_a_prefix_that_a_tool_or_a_company_adds(choose, context):
     assert choose(["pre-prod", context], "prod") == context
 
 

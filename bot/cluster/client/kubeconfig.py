@@ -76,9 +76,7 @@ def _ends_with(context: str, cluster: str) -> bool:
     prefix = context.removesuffix(cluster)
     if not prefix or _PREFIX.fullmatch(prefix):
         return True
-    if prefix[-1].isalnum() or _words(cluster) <= _STAGES:  # `eu-prod` need not be `prod`
-        return False
-    return _QUALIFIERS.isdisjoint(re.findall(r"[a-z0-9]+", prefix.lower())[-1:])
+    return not prefix[-1].isalnum() and _QUALIFIERS.isdisjoint(re.findall(r"[a-z0-9]+", prefix.lower())[-1:])
 
 
 def _words(name: str) -> set[str]:
