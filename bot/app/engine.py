@@ -32,6 +32,7 @@ T = TypeVar("T")
 Visible = Callable[[str], bool] | None  # which clusters an answer may name; None for all
 FIRST_FETCH_SECONDS = 20  # then `serve` starts without the repo
 HUB_SECONDS = 2
+GIVE_WAY_SECONDS = 5
 HEAVY_PAIRS = 20_000  # Pending pods times nodes, from which a question about a whole cluster is heavy
 HEAVY_PODS = 500  # a release's own Pending pods, likewise
 
@@ -156,7 +157,12 @@ class Engine:
         return await self.completed(await self.first_answer(question, visible))
 
     async def completed(self, first: FirstAnswer) -> Report:
-        return await self._past.run(first.completed) if first.completed else first.report
+        """Questions that still wait for their first answer go ahead, for a while."""
+        if first.completed is None:
+            return first.report
+        if self._running:
+            await asyncio.wait(list(self._running.values()), timeout=GIVE_WAY_SECONDS)
+        return await self._past.run(first.completed)
 
     async def first_answer(self, question: Question, visible: Visible = None) -> FirstAnswer:
         """Equal questions that are in flight together, from people who see the same clusters, share one diagnosis."""
