@@ -7,8 +7,14 @@ features:
     display_name: whypending
     always_online: true
   app_home:
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Why is this Pending?
+      type: message
+      callback_id: diagnose_message
+      description: Diagnose the release that this message or alert names
   slash_commands:
     - command: /whypending
       description: Why is a release Pending?
@@ -32,6 +38,7 @@ settings:
   socket_mode_enabled: true
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
       - message.channels
       - message.groups

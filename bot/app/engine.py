@@ -179,6 +179,13 @@ class Engine:
             return Detail((self.words("inquiry.needs_subject", headline=Worded(found.headline.what)),))
         return await self._think(found, self._light, lambda complete: inquiries.answer(complete, inquiry))
 
+    async def study(
+        self, question: Question, work: Callable[[Investigation], T], visible: Visible = None
+    ) -> T | Report:
+        """Other work on a question's evidence. A Report says that a name is missing or unknown."""
+        found = await self._investigate(question, await self._known(visible), self._light)
+        return found if isinstance(found, Report) else await self._think(found, self._light, work)
+
     async def observe(self, question: Question, visible: Visible = None) -> Observation | None:
         """An answer that nobody is waiting for. None unless the cluster has just been read, and has the subject."""
         known, cluster = await self._known(visible), question.cluster or ""

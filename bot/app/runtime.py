@@ -5,6 +5,9 @@ import time
 from asyncio import Event
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
 
 from bot.app.access import Asker
 from bot.app.chat.outbox import Outbox
@@ -14,9 +17,12 @@ from bot.app.metrics import Metrics
 from bot.app.service import Service
 from bot.config.schema import Config
 from bot.escalation.pagerduty import PagerDuty
+from bot.model.question import Question
 from bot.report.blocks import Blocks
+from bot.store import moments
 from bot.store.audit import Entry, record
 from bot.store.database import Database
+from bot.store.records import Moment
 
 log = logging.getLogger("bot.audit")
 
@@ -52,6 +58,11 @@ class Runtime:
         entry = Entry(f"{id}:{action}", time.time(), actor, channel, action, cluster, detail)
         if await record(self.database, entry):
             self.note(entry)
+
+    async def mark(self, id: str, channel: str, thread: str, kind: str, about: Question, **more: Any) -> None:
+        """Adds a line to the thread's timeline."""
+        moment = Moment(time.time(), channel, thread, kind, about.cluster, about.release or about.typed_release)
+        await moments.add(self.database, id, replace(moment, **more))
 
     def note(self, entry: Entry) -> None:
         self.metrics.actions.labels(entry.action).inc()

@@ -13,6 +13,7 @@ from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from bot import redact
+from bot.answers.investigation import Investigation
 from bot.app import access
 from bot.app.access import Asker
 from bot.app.engine import Engine, Observation
@@ -89,6 +90,11 @@ class Service:
         if detail.filename and redact.text(shown.code) != detail.code:
             raise WithheldError
         return shown
+
+    async def study(self, asker: Asker, question: Question, work: Callable[[Investigation], S]) -> S | Report:
+        mask = await self._admit(asker, question)
+        found = await _masking_errors(self._engine.study(question, work, self._visible(asker)), mask)
+        return _masked(found, mask)
 
     async def owners(self, asker: Asker, cluster: str, release: str | None) -> Owners:
         await self.require(asker, cluster)

@@ -5,11 +5,10 @@ import tempfile
 from pathlib import Path
 
 import click
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from bot.app.engine import Engine
-from bot.cli import example, output
+from bot.cli import example, output, replies
 from bot.cli.options import Flags
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
@@ -57,32 +56,21 @@ def _at_hand(flags: Flags) -> dict[str, ClusterConfig]:
     raise InputError("the kubeconfig has no contexts", flags.kubeconfig)
 
 
-async def show_parsed(text: str, flags: Flags) -> None:
-    async with Engine(flags.load()) as engine:
-        output.print_json(to_builtins(parse(text, await engine.catalogue())))
-
-
 async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
     config = flags.load()
     async with Engine(config) as engine:
         catalogue = await engine.catalogue()
-        question = parse(text, catalogue)
+        question, name = parse(text, catalogue), None
         if not catalogue.releases and (question.typed_cluster or flags.names_a_cluster or not engine.repo):
             # With no repo and no config, the cluster is what the question or the flags call it, or the current context.
             name = question.typed_cluster or flags.context or "cluster"
             config = replace(config, clusters={name: ClusterConfig()})
-            question = parse(text, Catalogue({name: ()}), name)
+            catalogue = Catalogue({name: ()})
         elif engine.repo and UNNAMED_CLUSTER in catalogue.releases and question.cluster is None:
             # The repo does not say which cluster it deploys to, so that is the one that the question names.
             engine.repo.name_clusters(name := question.typed_cluster or flags.context or UNNAMED_CLUSTER)
-            question = parse(text, await engine.catalogue(), name)
-        engine.read_from(flags.applied(config, filter(None, [question.cluster])).clusters)
-        with output.progress(f"Reading {question.cluster or 'the repo'}"):
-            report = await engine.answer(replace(question, cluster_only=cluster_only))
-    if flags.format == "json":
-        output.print_json(report)
-    else:
-        output.print_markdown(markdown(report, config.report.templates))
+            catalogue = await engine.catalogue()
+        await replies.reply(engine, config, text, catalogue, name, flags, cluster_only)
 
 
 async def demo(format: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bot import redact
-from bot.cli import repo_commands, setup_commands, stopping
+from bot.cli import ahead_commands, repo_commands, setup_commands, stopping
 from bot.cli.options import Flags, shared
 from bot.errors import InputError, UnreachableError
 
@@ -54,10 +54,10 @@ def ask_command(text: tuple[str, ...], cluster_only: bool, **flags: Any) -> None
 @click.argument("text", nargs=-1, required=True)
 @shared()
 def parse(text: tuple[str, ...], **flags: Any) -> None:
-    """Print the question as understood, as JSON."""
-    from bot.cli import ask
+    """Print the question as understood, as JSON. With `-`, one for each line of standard input."""
+    from bot.cli import parse
 
-    asyncio.run(ask.show_parsed(" ".join(text), Flags(**flags)))
+    asyncio.run(parse.show(" ".join(text), Flags(**flags)))
 
 
 @main.command("explain")
@@ -96,5 +96,5 @@ def serve_command(**flags: Any) -> None:
     serve.run(ask.everywhere(Flags(**flags)))
 
 
-for command in (*repo_commands.COMMANDS, *setup_commands.COMMANDS):
+for command in (*ahead_commands.COMMANDS, *repo_commands.COMMANDS, *setup_commands.COMMANDS):
     main.add_command(command)

@@ -1,5 +1,8 @@
 """The keys under `slack` and `escalation`."""
 
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo
+
 from bot.config.section import ChannelId, Count, Owner, Seconds, Section, Url, UserId
 
 
@@ -13,6 +16,7 @@ class EscalationConfig(Section, frozen=True):
 
 class ChannelConfig(Section, frozen=True):
     listen: bool = False  # answer questions that do not mention the bot
+    alerts: bool = False  # answer under other apps' alerts about scheduling
     default_cluster: str | None = None
     clusters: tuple[str, ...] | None = None  # globs; default: those of "*", else all
 
@@ -29,3 +33,13 @@ class SlackConfig(Section, frozen=True):
     watch_interval_seconds: Seconds = 10
     watch_expiry_seconds: Seconds = 4 * 3600
     retention_days: Count = 90
+    timezone: str = "UTC"  # in which "snooze until 9" is read
+
+    def __post_init__(self) -> None:
+        try:
+            self.zone()
+        except (KeyError, ValueError, OSError):
+            raise ValueError("timezone must be an IANA name, such as Europe/Berlin") from None
+
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)

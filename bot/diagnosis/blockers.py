@@ -1,6 +1,7 @@
 """The filters' rejections, sorted into causes and put into short phrases."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -120,6 +121,12 @@ class Blocked(Struct, frozen=True, dict=True):
             pod for name, pods in self.filters.nominated.items() if self.snapshot.index.has(nodes, name) for pod in pods
         )
         return [(pod.key, pod.nominated) for pod in held][:3]
+
+
+def distinct(rejections: Sequence[Rejection]) -> list[Rejection]:
+    """Replicas that repel each other do so both ways, which is one blocker."""
+    own = {r.other.key for r in rejections if isinstance(r, Repelled) and not r.theirs}
+    return [r for r in rejections if not (isinstance(r, Repelled) and r.theirs and r.other.key in own)]
 
 
 def describe(rejection: Rejection, brief: bool = False) -> Phrase:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from bot.diagnosis.blockers import describe
+from bot.diagnosis.blockers import describe, distinct
 from bot.diagnosis.context import Context
 from bot.model.diagnosis import Phrase, PoolState, say
 from bot.model.node_index import NodeSet
@@ -24,7 +24,7 @@ def tally(groups: Iterable[Group]) -> tuple[tuple[Phrase, int], ...]:
     counts: Counter[object] = Counter()
     phrases: dict[object, Phrase] = {}
     for group in groups:
-        described = (describe(rejection, brief=True) for rejection in group.rejections)
+        described = (describe(rejection, brief=True) for rejection in distinct(group.rejections))
         own: dict[object, Phrase] = {(phrase.key, *phrase.facts.values()): phrase for phrase in described}
         phrases.update(own)
         counts.update(dict.fromkeys(own, group.nodes.bit_count()))

@@ -6,6 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 Kind = Literal["pending", "wrong_node", "pvc", "cluster"]
+HALF = "half"  # of the present request
+Intent = Literal[
+    "diagnose", "again", "changes", "impact", "fix", "what_if", "capacity", "why_not", "show", "compare", "watch",
+    "unwatch", "owner", "page", "ack", "snooze", "resolve", "history", "explain", "help", "none",
+]  # fmt: skip
 
 
 class Catalogue(Struct, frozen=True):
@@ -50,7 +55,7 @@ class Question(Struct, frozen=True):
 
 
 class WhatIf(Struct, frozen=True):
-    requests: Mapping[str, str] = {}  # resource to quantity
+    requests: Mapping[str, str] = {}  # resource to quantity, or to HALF
     tolerate: str | None = None  # a word of a taint's key or value
     add_nodes: int = 0
     zone: str | None = None
@@ -61,6 +66,7 @@ class WhatIf(Struct, frozen=True):
 class Inquiry(Struct, frozen=True):
     """A follow-up that needs the cluster or the repo. `subject` is the node or pool, or the other cluster."""
 
-    kind: Literal["why_not", "what_if", "diff", "compare", "events", "nodes", "values", "path"]
+    kind: Literal["why_not", "what_if", "diff", "compare", "events", "nodes", "pods", "values", "path"]
     subject: str = ""
     what_if: WhatIf | None = None
+    release: str | None = None  # the other one, for `compare`

@@ -68,6 +68,7 @@ class CauseRow(Struct, frozen=True):
     evidence: tuple[str, ...] = ()
     pods: int = 0
     field: str | None = None  # of the workload or of its claim
+    shared: str = ""  # what every workload with this very cause has in common, such as a pool
 
 
 class EditRow(Struct, frozen=True):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from bot.model.question import Catalogue
-from bot.questions.intent import COMPLAINTS, Mood
 from bot.questions.mention import Mention, clause_weight, strongest
+from bot.questions.symptoms import COMPLAINTS, Mood
 from bot.questions.tokens import Token, is_typo
 from bot.questions.vocabulary import COMMON, ENVIRONMENTS, ORDINARY, PLACES, PLATFORMS, WORKLOAD_NOUNS
 
@@ -15,7 +15,9 @@ _REGION = re.compile(r"[a-z]{2,12}\d{1,2}")
 
 
 def _parts(name: str) -> list[str]:
-    return [ENVIRONMENTS.get(part, part) for part in re.split(r"[-_.\s]+", name.lower()) if part]
+    """`pre-prod` and `non-prod` are environments of their own, and no kind of `prod`."""
+    name = re.sub(r"(?<![a-z])(pre|non)[-_.\s](?:production|prod|prd)(?![a-z])", r"\1prod", name.lower())
+    return [ENVIRONMENTS.get(part, part) for part in re.split(r"[-_.\s]+", name) if part]
 
 
 class Clusters:

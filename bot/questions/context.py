@@ -7,18 +7,22 @@ from bot.questions import markup
 from bot.questions.clusters import Clusters
 from bot.questions.parse import parse
 from bot.questions.releases import Releases
+from bot.questions.vocabulary import words
 
-_SMALL_WORDS = {"on", "in", "for", "the", "cluster", "release", "pods", "pod", "it", "its", "this", "is", "mean", "i"}
+_SMALL_WORDS = words(
+    """on in for the cluster release pods pod it its this is mean meant i and what how about same thing try check too
+    also"""
+)
 
 
 def names_only(text: str, catalogue: Catalogue, earlier: Question) -> Question | None:
     """The release, the cluster or both, when the text is nothing but their names. An unknown one is kept as typed."""
-    words = markup.plain(text).lower().replace("'", "").strip(" ?!.,:").split()
-    if not 0 < len(words) <= 8:
+    said = markup.plain(text).lower().replace("'", "").strip(" ?!.,:").split()
+    if not 0 < len(said) <= 8:
         return None
     clusters = Clusters(catalogue)
-    at = next((index for index, word in enumerate(words) if word in ("on", "in")), len(words))
-    release, cluster = (" ".join(w for w in part if w not in _SMALL_WORDS) for part in (words[:at], words[at:]))
+    at = next((index for index, word in enumerate(said) if word in ("on", "in")), len(said))
+    release, cluster = (" ".join(w for w in part if w not in _SMALL_WORDS) for part in (said[:at], said[at:]))
     if not cluster and release not in catalogue.all_releases and clusters.resolve(release):
         release, cluster = "", release
     if not release and not cluster:
@@ -42,6 +46,16 @@ def resolved_again(question: Question, catalogue: Catalogue) -> Question:
         return replace(question, release_candidates=found.names)
     readings = (*question.readings, Reading("release", question.typed_release, found.name))
     return replace(question, release=found.name, typed_release=None, release_candidates=(), readings=readings)
+
+
+def on_its_only_cluster(question: Question, catalogue: Catalogue) -> Question:
+    """A question that names no cluster is about the only one that there is, or that has its release."""
+    if has_cluster(question):
+        return question
+    names = set(filter(None, [question.release, *question.release_candidates]))
+    homes = [cluster for cluster, its in catalogue.releases.items() if names.intersection(its)]
+    homes = homes or list(catalogue.releases)
+    return resolved_again(replace(question, cluster=homes[0]), catalogue) if len(homes) == 1 else question
 
 
 def has_release(question: Question) -> bool:

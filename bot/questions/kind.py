@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bot.model.question import Kind
-from bot.questions import intent
+from bot.questions import symptoms
 from bot.questions.mention import Mention
 from bot.questions.tokens import Token
 from bot.questions.vocabulary import COMMON, PAPERWORK, WORKLOAD_NOUNS, words
@@ -32,7 +32,7 @@ _ONE_THING = words("my our these its it this pod deployment statefulset release 
 
 def kind_of(
     tokens: list[Token],
-    moods: Mapping[int, intent.Mood],
+    moods: Mapping[int, symptoms.Mood],
     stated: Mapping[str, str],
     release: Mention | None,
     cluster: Mention | None,
@@ -60,7 +60,7 @@ def kind_of(
     return _by_topic(rest, said) if specific and rest & _COMPLAINS else None
 
 
-def _by_topic(rest: set[str], said: set[intent.Mood]) -> Kind | None:
+def _by_topic(rest: set[str], said: set[symptoms.Mood]) -> Kind | None:
     """For wording that no rule knows. A diagnosis only reads, so it is the answer unless something else is wanted."""
     if "paperwork" in said or rest & (_OTHER_WISHES | _PLANS | PAPERWORK):
         return None
@@ -74,7 +74,7 @@ def _by_topic(rest: set[str], said: set[intent.Mood]) -> Kind | None:
 def _is_cluster_wide(
     tokens: list[Token], rest: set[str], release: Mention | None, known_cluster: bool, says_pending: bool
 ) -> bool:
-    everything = intent.is_about_everything(tokens)
+    everything = symptoms.is_about_everything(tokens)
     if release and release.names:  # "everything is pending, even redis"
         return everything and bool(rest & {"including", "even", "e.g", "incl"})
     if release:
@@ -83,7 +83,7 @@ def _is_cluster_wide(
     return everything or bool(known_cluster and general and not rest & _ONE_THING)
 
 
-def _is_terse(tokens: list[Token], said: set[intent.Mood], release: Mention | None, cluster: Mention | None) -> bool:
+def _is_terse(tokens: list[Token], said: set[symptoms.Mood], release: Mention | None, cluster: Mention | None) -> bool:
     """With no known name and no Kubernetes word, only "why pending" or "why is zookeeper pending" is ours."""
     if release and cluster:
         return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.questions.intent import COMPLAINTS, Mood
+from bot.questions.symptoms import COMPLAINTS, Mood
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A message to a Question. A name is resolved, left open with its candidates, or kept as typed; never guessed."""
 
 from bot.model.question import Catalogue, Question, Reading
-from bot.questions import fields, intent, markup
+from bot.questions import fields, markup, symptoms
 from bot.questions.clusters import Clusters
 from bot.questions.kind import kind_of
 from bot.questions.mention import Mention
@@ -12,6 +12,13 @@ from bot.questions.vocabulary import ORDINARY
 
 def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -> Question:
     """Names are filled in even when `question` is None. Raises InputError for a message that is too long."""
+    return parse_with_names(text, catalogue, default_cluster)[0]
+
+
+def parse_with_names(
+    text: str, catalogue: Catalogue, default_cluster: str | None = None
+) -> tuple[Question, dict[str, str]]:
+    """Also gives RELEASE or CLUSTER for each word that names one of the catalogue."""
     everywhere = set(catalogue.all_releases)
     lowered = frozenset(name.lower() for name in everywhere)
     clusters = Clusters(catalogue)
@@ -21,7 +28,7 @@ def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -
     paths, rest = fields.split_paths(rest, {name.lower() for name in catalogue.releases})
     tokens = tokenise(rest)
     namespace = stated.get("namespace") or fields.spoken_namespace(tokens) or column or paths.get("namespace")
-    moods = intent.moods(tokens, lowered)
+    moods = symptoms.moods(tokens, lowered)
 
     cluster = clusters.find(tokens, moods, lowered)
     if typed := stated.get("cluster"):
@@ -48,7 +55,7 @@ def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -
     if kind == "pending" and instance and release and f"-{release.name}-" in instance:
         kind = "pvc"  # a StatefulSet's claim is its pod's name behind the template's
     is_claim = kind == "pvc"
-    return Question(
+    question = Question(
         question=kind,
         release=release.name if release else None,
         cluster=cluster.name if cluster else None,
@@ -66,3 +73,7 @@ def parse(text: str, catalogue: Catalogue, default_cluster: str | None = None) -
             if mention and mention.name and mention.typed.lower() != mention.name.lower()
         ),
     )
+    unknown = {word for m in (release, cluster) if m and not m.names for word in m.typed.lower().split()}
+    claimed = (t for t in tokens if t.role in ("release", "cluster") and t.raw.lower() not in unknown)
+    names = {t.word: "RELEASE" for t in tokens if t.word in lowered and t.word not in ORDINARY}
+    return question, names | {token.raw.lower(): token.role.upper() for token in claimed}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
-from bot.questions.intent import COMPLAINTS, Mood
 from bot.questions.mention import Mention, clause_weight, strongest
+from bot.questions.symptoms import COMPLAINTS, Mood
 from bot.questions.tokens import Token, is_typo
 from bot.questions.vocabulary import COMMON, COMPONENTS, ENVIRONMENTS, LINKS, ORDINARY, PLACES, WORKLOAD_NOUNS
 
@@ -142,6 +142,11 @@ class Releases:
 def is_generated(word: str) -> bool:
     """Whether the word ends as a pod's name does."""
     return bool(_GENERATED.search(word))
+
+
+def without_suffix(pod: str) -> str:
+    """The name of its workload, which outlives it."""
+    return _GENERATED.sub("", pod)
 
 
 def _joined(name: str) -> str:

@@ -51,6 +51,7 @@ class Token:
 def tokenise(text: str) -> list[Token]:
     tokens: list[Token] = []
     clause = 0
+    text = re.sub(r"(?i)\b(pre|non) (?=prod|prd)", r"\1-", text)
     for found in _TOKEN.findall(re.sub(r"(?<=\w)\.{2,9}(?=\w)", ", ", text)):
         raw = re.sub(r"\.+$", "", found[:300]) if not found.startswith("..") else found[:300]
         if not any(character.isalnum() for character in raw) and "/" not in raw:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from bot.diagnosis import pool_table
-from bot.diagnosis.blockers import describe
+from bot.diagnosis.blockers import describe, distinct
 from bot.diagnosis.context import Context
 from bot.diagnosis.diagnose import Examined
 from bot.inventory import names
@@ -15,7 +15,7 @@ from bot.model.changes import Apply
 from bot.model.diagnosis import Phrase, say
 from bot.model.fields import FieldEdit
 from bot.model.node_index import NodeSet
-from bot.model.question import WhatIf
+from bot.model.question import HALF, WhatIf
 from bot.model.raw import items, mapping
 from bot.model.selectors import Taint
 from bot.model.snapshot import NodeInfo
@@ -58,7 +58,7 @@ def why_not(context: Context, typed: str) -> list[Phrase]:
         )
     ]
     for node, found in filters.verdicts(context.index.names(nodes)[:5]).items():
-        lines.append(say("inquiry.node", node=node, blockers=[describe(rejection) for rejection in found]))
+        lines.append(say("inquiry.node", node=node, blockers=list(map(describe, distinct(found)))))
     return lines + ([say("inquiry.in_all", blockers=pool_table.tally(filters.groups(nodes)))] if count > 5 else [])
 
 
@@ -106,10 +106,12 @@ class _Trial:
         workload = self.context.workload
         for resource, amount in self.wish.requests.items():
             try:
-                wanted = quantity.parse(amount)
                 container = max(
                     podspec.containers(workload.spec), key=lambda c: podspec.container_requests(c)[resource]
                 )
+                if amount == HALF:
+                    amount = quantity.show(resource, podspec.container_requests(container)[resource] // 2)
+                wanted = quantity.parse(amount)
                 limit = podspec.amounts(mapping(container, "resources", "limits")).get(resource, wanted)
             except ValueError as error:
                 return say("inquiry.bad_quantity", error=str(error))

@@ -42,6 +42,7 @@ def cause(words: Wording, found: Blame, source: Location | None) -> CauseRow:
         evidence,
         found.pods,
         str(finding.at) if finding.at else None,
+        finding.shared,
     )
 
 

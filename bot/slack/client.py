@@ -18,6 +18,7 @@ from bot import redact
 from bot.app.chat.port import ChatLockedError, ChatRefusedError, ChatUnavailableError
 from bot.config.environment import proxy_for
 from bot.report.blocks import Message
+from bot.slack.text import readable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -107,6 +108,17 @@ class Slack:
         self.locked, self._post_locked_until = None, 0
         return str(posted["ts"])
 
+    async def whisper(self, channel: str, thread: str | None, user: str, message: Message) -> None:
+        message = _redacted(message)
+        request = self.web.chat_postEphemeral(
+            channel=channel, thread_ts=thread, user=user, text=message.text, blocks=message.blocks, parse="none"
+        )
+        await self._once("chat.postEphemeral", request)
+
+    async def publish_home(self, user: str, message: Message) -> None:
+        view = {"type": "home", "blocks": _redacted(message).blocks}
+        await self._retried("views.publish", lambda: self.web.views_publish(user_id=user, view=view))
+
     async def upload(self, channel: str, thread: str, filename: str, content: str) -> str:
         content = redact.text(content)
         request = self.web.files_upload_v2(channel=channel, thread_ts=thread, filename=filename, content=content)
@@ -137,7 +149,7 @@ class Slack:
     async def root_text(self, channel: str, thread: str) -> str | None:
         found = await self._optional("conversations.replies", channel=channel, ts=thread, limit=1)
         roots = [message for message in found.get("messages") or () if message.get("ts") == thread]
-        return "\n".join(dict.fromkeys(_texts(roots[0]))) if roots else None
+        return readable(roots[0]) if roots else None
 
     async def permalink(self, channel: str, ts: str) -> str | None:
         return (await self._optional("chat.getPermalink", channel=channel, message_ts=ts)).get("permalink")
@@ -240,18 +252,3 @@ def _marks(message: dict[str, Any]) -> Iterator[str]:
     yield str(((message.get("metadata") or {}).get("event_payload") or {}).get("marker"))
     yield from (str(block.get("block_id")) for block in (message.get("blocks") or ())[:1])
     yield from (str(file.get("name")) for file in message.get("files") or ())
-
-
-def _texts(node: Any) -> Iterator[str]:
-    """Every readable string of a message. Alertmanager puts all of its own in an attachment."""
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, list):
-        for item in node:
-            yield from _texts(item)
-    elif isinstance(node, dict):
-        if isinstance(node.get("title"), str) and isinstance(node.get("value"), str):
-            yield f"{node['title'].lower()}={node['value']}"
-        elif node.get("type") != "rich_text":
-            for key in ("title", "pretext", "text", "fields", "attachments", "blocks", "elements", "fallback"):
-                yield from _texts(node.get(key))

@@ -35,12 +35,17 @@ def build(me: Identity, signing_secret: str | None, accept: Callable[[Incoming],
 
     @app.event(_ANY)
     async def event(body: Payload) -> None:
-        if body["event"]["type"] in ("message", "app_mention") and (incoming := payloads.from_event(body, me)):
+        if incoming := payloads.from_event(body, me):
             await accept(incoming)
 
     @app.command(_ANY)
     async def command(body: Payload, ack: AsyncAck) -> None:
         await accept(payloads.from_command(body, me))
+        await ack()
+
+    @app.message_shortcut(_ANY)
+    async def shortcut(body: Payload, ack: AsyncAck) -> None:
+        await accept(payloads.from_shortcut(body, me))
         await ack()
 
     @app.action(_ANY)

@@ -3,7 +3,7 @@
 SCOPES = {
     "app_mentions:read": "mentions",
     "chat:write": "answers",
-    "commands": "the slash command",
+    "commands": "the slash command and the message shortcut",
     "channels:history": "follow-ups and alerts in public channels",
     "groups:history": "follow-ups and alerts in private channels",
     "im:history": "direct messages",

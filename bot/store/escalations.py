@@ -1,10 +1,10 @@
-"""Escalations. People change `state`; only the replica that holds the lease changes `data`."""
+"""Escalations. People change the columns; only the replica that holds the lease changes `data`."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import json
-from sqlalchemy import Connection, Row, case, select, update
+from sqlalchemy import Connection, Row, case, func, select, update
 
 from bot.store import deliveries, leases
 from bot.store.database import StoreError, insert_new, transaction
@@ -16,7 +16,8 @@ from bot.store.tables import escalations, recoveries
 
 def _record(row: Row[Any]) -> Escalation:
     incident = json.decode(row.data, type=Incident)
-    return Escalation(row.id, row.state, incident, row.created_at, row.actor, row.pool, row.incident)
+    wishes = row.snoozed_until or 0, row.handovers or 0, tuple((row.handed_to or "").split())
+    return Escalation(row.id, row.state, incident, row.created_at, row.actor, row.pool, row.incident, *wishes)
 
 
 @transaction
@@ -64,6 +65,13 @@ def of_thread(connection: Connection, channel: str, thread: str | None) -> Escal
 
 
 @transaction
+def still_open(connection: Connection) -> list[Escalation]:
+    """The oldest first."""
+    rows = select(escalations).where(escalations.c.open_incident.is_not(None)).order_by(escalations.c.created_at)
+    return [_record(row) for row in connection.execute(rows)]
+
+
+@transaction
 def answered(connection: Connection, key: str, since: float) -> Escalation | None:
     """The newest escalation of this incident in which an owner named the pool."""
     rows = select(escalations).where(
@@ -91,10 +99,28 @@ def move(
     pool: str | None = None,
 ) -> bool:
     """Changes the state and makes the row due. False when it was in none of the states `only_from`."""
+    closed = {} if state in OPEN else {"open_incident": None}
+    return _change(connection, id, only_from, now, state=state, actor=actor, pool=pool, **closed)
+
+
+@transaction
+def snooze(connection: Connection, id: str, until: float, now: float) -> bool:
+    """False when no ping is to come."""
+    return _change(connection, id, ["paging"], now, snoozed_until=until)
+
+
+@transaction
+def hand_over(connection: Connection, id: str, to: Sequence[str], now: float) -> bool:
+    """Has these pinged at once, or with none the next owner. False when it is closed."""
+    count = func.coalesce(escalations.c.handovers, 0) + 1
+    paging = {"state": "paging", "actor": None, "snoozed_until": None}
+    return _change(connection, id, OPEN, now, handovers=count, handed_to=" ".join(to), **paging)
+
+
+def _change(connection: Connection, id: str, only_from: Collection[str], now: float, **values: Any) -> bool:
     due_at = case((escalations.c.replica.is_(None), now), else_=escalations.c.due_at)
     change = update(escalations).where(escalations.c.id == id, escalations.c.state.in_(only_from))
-    change = change.values(state=state, actor=actor, pool=pool, due_at=due_at, woken=True)
-    return bool(connection.execute(change if state in OPEN else change.values(open_incident=None)).rowcount)
+    return bool(connection.execute(change.values(due_at=due_at, woken=True, **values)).rowcount)
 
 
 @transaction

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import json
 from sqlalchemy import Connection, exists, or_, select, update
 
-from bot.store.database import insert, transaction
+from bot.model.question import Question
+from bot.store.database import insert, insert_new, transaction
 from bot.store.leases import LEASE_SECONDS, Claim
 from bot.store.records import Incoming, Thread, encoded
 from bot.store.tables import questions, threads
@@ -90,3 +91,8 @@ def save_thread(connection: Connection, channel: str, ts: str, state: Thread, no
     values = {"updated_at": now, "data": encoded(state)}
     statement = insert(connection, threads).values(channel=channel, thread=ts, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=["channel", "thread"], set_=values))
+
+
+@transaction
+def start_thread(connection: Connection, channel: str, ts: str, question: Question, now: float) -> None:
+    insert_new(connection, threads, channel=channel, thread=ts, updated_at=now, data=encoded(Thread(question)))

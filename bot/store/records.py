@@ -17,10 +17,10 @@ def encoded(record: Struct) -> str:
 
 
 class Incoming(Struct, frozen=True, omit_defaults=True):
-    """A message, a slash command or a click."""
+    """A message, a slash command or shortcut, a click, or the opening of the Home tab."""
 
     id: str
-    kind: Literal["message", "command", "click"]
+    kind: Literal["message", "command", "click", "home"]
     channel: str
     user: str
     thread: str = ""  # where the answer goes; a command has none yet
@@ -32,6 +32,14 @@ class Incoming(Struct, frozen=True, omit_defaults=True):
     foreign: bool = False  # the user is from one
     action: str = ""
     value: str = ""
+    attached: str = ""  # the text of an alert, or of the message that was forwarded or chosen
+    app: bool = False  # another app wrote it, and `user` is that app's bot ID
+    edited: bool = False
+    in_grid: bool = False  # a `foreign` user may be of another workspace of our own organisation
+
+    @property
+    def is_alert(self) -> bool:
+        return self.app and not self.addressed
 
 
 class Summary(Struct, frozen=True):
@@ -107,6 +115,8 @@ class Incident(Struct, frozen=True):
     troubled: Workloads = ()
     severity: Severity = "critical"
     opened_by: str = ""  # the question, whose answer goes before the first ping
+    invited: tuple[str, ...] = ()  # whom a person named. They count as owners of this incident
+    handovers: int = 0  # how many have been carried out
 
 
 EscalationState = Literal[
@@ -123,6 +133,9 @@ class Escalation(Struct, frozen=True):
     actor: str | None = None
     pool: str | None = None
     key: str = ""  # of the incident
+    snoozed_until: float = 0
+    handovers: int = 0
+    handed_to: tuple[str, ...] = ()
 
 
 class Link(Struct, frozen=True):
@@ -147,7 +160,29 @@ class Delivery(Struct, frozen=True, omit_defaults=True):
     everyone: bool = False  # the thread could not be reached, so being in its channel is no help
     actor: str | None = None
     cause: str = ""
+    until: float = 0  # the end of a snooze
+    to: tuple[str, ...] = ()  # whom it was handed to
 
     @property
     def route(self) -> str:
         return f"{self.link.channel}:{self.link.thread}" if self.link else f"{self.way}:{self.person or self.owner}"
+
+
+ENDINGS = ("healthy", "recovered", "resolved", "alert_cleared")
+
+
+class Moment(Struct, frozen=True, omit_defaults=True):
+    """One line of a timeline. Its `kind` is a branch of the macro `moment` in slack/messages.j2."""
+
+    at: float
+    channel: str
+    thread: str
+    kind: str
+    cluster: str | None = None
+    subject: str | None = None  # the release or workload
+    cause: str | None = None
+    actor: str | None = None
+    text: str = ""
+    fix: str = ""  # that the report proposed
+    to: tuple[str, ...] = ()
+    until: float = 0

@@ -15,7 +15,9 @@ def purge(connection: Connection, before: float) -> None:
         connection.execute(delete(table).where(is_over, table.c.created_at < before))
     for table in (tables.escalation_threads, deliveries):
         connection.execute(delete(table).where(table.c.escalation.not_in(select(escalations.c.id))))
-    for column in (tables.threads.c.updated_at, tables.posts.c.tried_at, tables.audit.c.at):
+    times = tables.threads.c.updated_at, tables.posts.c.tried_at, tables.audit.c.at, tables.moments.c.at
+    for column in (*times, tables.alert_causes.c.seen_at):
         connection.execute(delete(column.table).where(column < before))
     changes = tables.cluster_changes
     connection.execute(delete(changes).where(changes.c.at < before, changes.c.data != ""))
+    connection.execute(delete(tables.alerts).where(tables.alerts.c.cause.not_in(select(tables.alert_causes.c.cause))))

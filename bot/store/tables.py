@@ -45,6 +45,9 @@ escalations = _scheduled(
     Column("state", Text, nullable=False),
     Column("actor", Text),
     Column("pool", Text),
+    Column("snoozed_until", Double),
+    Column("handovers", Integer),  # how often a person has passed it on
+    Column("handed_to", Text),  # the last time: Slack IDs with spaces between, or none for the next owner
 )
 escalation_threads = Table(
     "escalation_threads",
@@ -77,6 +80,38 @@ cluster_changes = Table(
     Column("cluster", Text, nullable=False, index=True),
     Column("at", Double, nullable=False),
     Column("data", Text, nullable=False),
+)
+moments = Table(
+    "moments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("thread", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("cluster", Text),
+    Column("subject", Text),
+    Column("cause", Text),
+    Column("data", Text, nullable=False),
+    Index("ix_moments_thread", "channel", "thread"),
+    Index("ix_moments_cluster", "cluster", "at"),
+)
+alert_causes = Table(
+    "alert_causes",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("cause", Text, primary_key=True),
+    Column("thread", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("cause", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("thread", Text, nullable=False),
+    Column("firing", Boolean, nullable=False),
 )
 probe = Table("probe", metadata, Column("id", Text, primary_key=True), Column("filler", Text, nullable=False))
 audit = Table(

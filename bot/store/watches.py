@@ -66,3 +66,17 @@ def remove(connection: Connection, claim: Claim) -> None:
 @transaction
 def remove_all(connection: Connection, channel: str, thread: str) -> int:
     return connection.execute(delete(watches).where(watches.c.channel == channel, watches.c.thread == thread)).rowcount
+
+
+@transaction
+def remove_own(connection: Connection, channel: str, user: str, name: str | None, cluster: str | None) -> int:
+    """A person's watches in any thread of the channel: all, or those of this release or cluster."""
+    rows = connection.execute(select(watches.c.id, watches.c.data).where(watches.c.channel == channel))
+    ids = [
+        row.id
+        for row in rows
+        if (watch := json.decode(row.data, type=Watch)).user == user
+        and name in (None, watch.question.release, watch.question.typed_release)
+        and cluster in (None, watch.question.cluster)
+    ]
+    return connection.execute(delete(watches).where(watches.c.id.in_(ids))).rowcount

@@ -75,7 +75,7 @@ def test_the_bot_reads_what_the_alertmanager_template_prints(tmp_path):
     labels = {"alertname": "KubePodNotReady", "cluster": "supply", "namespace": "cache", "pod": "redis-0"}
     alerts = [{"Labels": labels, "Annotations": {"summary": "Pod has been in a non-ready state."}}]
     done = helm("template", tmp_path, "--set-json", f"Alerts={json.dumps(alerts)}")
-    got = parse_alert(json.loads(done.stdout.partition("text: ")[2]), Catalogue({"supply": ("redis",)}))
+    got = parse_alert(json.loads(done.stdout.partition("text: ")[2]), Catalogue({"supply": ("redis",)})).question
     assert (got.release, got.cluster, got.namespace, got.pod) == ("redis", "supply", "cache", "redis-0")
 
 

@@ -3,9 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.model.question import Catalogue, Inquiry, Question, WhatIf
+from bot.questions import details
 from bot.questions.context import inherit, names_only
-from bot.questions.followup import follow_up
 from bot.questions.pool_answer import named_pool
+from bot.questions.understand import SURE_UNASKED, understand
+from bot.questions.what_if import what_if
 
 CATALOGUE = Catalogue({"k8s-supply-prd": ("redis", "grafana"), "k8s-central-prd": ("redis", "kube-state-metrics")})
 EARLIER = Question("pvc", "redis", "k8s-supply-prd", "cache", pod="redis-0", pool="caches")
@@ -17,15 +19,16 @@ POOLS = ("analytics", "db-main", "general", "dedicated=web")
     [
         ("again", ["again", "Still?", "is it still pending?", "can you check again please", "recheck", "and now?"]),
         ("help", ["help", "what can you do?"]),
-        ("owners", ["who owns this?", "who's the owner", "who owns this cluster?", "who is on call?"]),
+        ("owner", ["who owns this?", "who's the owner", "who owns this cluster?", "who is on call?"]),
         ("watch", ["watch", "watch it", "tell me when it's running"]),
         ("unwatch", ["stop watching", "unwatch"]),
-        ("file", ["full report", "give me the full report as a file", "export", "postmortem"]),
+        ("show", ["full report", "give me the full report as a file", "export", "postmortem"]),
         ("page", ["page the owner", "escalate", "please escalate this"]),
     ],
 )
 def test_verbs(verb, texts):
-    assert [follow_up(text, False).verb for text in texts] == [verb] * len(texts)
+    heard = [understand(text, CATALOGUE, True) for text in texts]
+    assert [(one.intent, one.acts) for one in heard] == [(verb, True)] * len(texts)
 
 
 @pytest.mark.parametrize(
@@ -38,11 +41,16 @@ def test_verbs(verb, texts):
         ("why not node `ip-10-0-1-5.ec2.internal`?", Inquiry("why_not", "ip-10-0-1-5.ec2.internal")),
         ("why not the spot pool?", Inquiry("why_not", "spot")),
         ("why not gke-web-1?", Inquiry("why_not", "gke-web-1")),
-        ("compare with central", Inquiry("compare", "central")),
+        ("gke-web-1 is empty, so why doesn't it go there?", Inquiry("why_not", "gke-web-1")),
+        ("why not infra?", Inquiry("why_not", "infra")),
+        ("what keeps it off the default nodes?", Inquiry("why_not", "default")),
+        ("what are the taints on the web pool?", Inquiry("nodes", "web")),
+        ("describe the pod", Inquiry("pods")),
     ],
 )
 def test_inquiries(text, inquiry):
-    assert follow_up(text, False).inquiry == inquiry
+    heard = understand(text, CATALOGUE, True)
+    assert details.inquiry(heard.intent, text, heard.question) == inquiry
 
 
 @pytest.mark.parametrize(
@@ -57,12 +65,16 @@ def test_inquiries(text, inquiry):
         ("we add 2 nodes", WhatIf(add_nodes=2)),
         ("we add a node in asia-southeast1-c", WhatIf(add_nodes=1, zone="asia-southeast1-c")),
         ("we add two more nodes to the web pool", WhatIf(add_nodes=2, pool="web")),
+        ("we gave it five hundred millicores and two gigs", WhatIf({"cpu": "500m", "memory": "2Gi"})),
+        ("we try 250m and 1Gi, would it fit", WhatIf({"cpu": "250m", "memory": "1Gi"})),
+        ("I halve the memory", WhatIf({"memory": "half"})),
+        ("I drop replicas to 2, does it schedule", WhatIf(replicas=2)),
         ("replicas is 3", WhatIf(replicas=3)),
         ("it ran on pool general", WhatIf(pool="general")),
     ],
 )
 def test_what_if(text, change):
-    assert follow_up(f"what if {text}?", True).inquiry.what_if == change
+    assert what_if(f"what if {text}?") == change
 
 
 @pytest.mark.parametrize(
@@ -73,10 +85,11 @@ def test_what_if(text, change):
         "we add 2 replicas",
         "I don't tolerate spot",
         "cpu is 500m and we pray",
+        "cpu is 500m and I remove the affinity",
     ],
 )
 def test_a_what_if_that_is_only_partly_understood_is_not_simulated(text):
-    assert follow_up(f"what if {text}?", True).verb == "unclear_what_if"
+    assert what_if(f"what if {text}?") is None
 
 
 @pytest.mark.parametrize(
@@ -84,7 +97,8 @@ def test_a_what_if_that_is_only_partly_understood_is_not_simulated(text):
     ["thanks for the help", "it happened again yesterday", "why not restart?", "watch out", "what if it breaks?"],
 )
 def test_people_talking(text):
-    assert follow_up(text, False) is None
+    heard = understand(text, CATALOGUE, True)
+    assert heard.intent == "none" or heard.chance < SURE_UNASKED
 
 
 @pytest.mark.parametrize(
@@ -137,7 +151,7 @@ WORDS = "what if cpu memory is 5 2Gi 1kb add nodes replicas ٣ and , why not poo
 @given(st.sampled_from(["", "what if "]), st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=8))
 def test_any_text(start, words):
     text = start + " ".join(words)
-    found = follow_up(text, True)
-    assert found is None or (found.inquiry is not None) == (found.verb == "inquire")
+    assert len(set(understand(text, CATALOGUE, True).intents)) == 3
+    assert what_if(text) != WhatIf()
     assert named_pool(text, POOLS) != ""
     assert (names_only(text, CATALOGUE, EARLIER) or EARLIER).cluster in (None, *CATALOGUE.releases)

@@ -85,7 +85,7 @@ async def test_loose_and_bad_names(slack, serve):
     assert FIRST in (await slack.replies(await slack.say("who owns supply?")))[0].text
     assert SUPPLY in (await slack.replies(await slack.say("grafana")))[0].controls
 
-    (unsure,) = await slack.replies(await slack.say("any thoughts about loki over on supply"))
+    (unsure,) = await slack.replies(await slack.say("loki over on supply gave a nice talk, thanks"))
     await slack.click(unsure, "Check its scheduling")
     await slack.reply_with(f"*Diagnosis: `loki` on `{SUPPLY}`", unsure.thread_ts)
 

@@ -49,12 +49,12 @@ async def test_ten_people_make_one_escalation_which_an_owner_answers(slack, serv
     assert sum(f"/p{ping.thread_ts}|" in post.body for post in seconds) == 9
 
     where = {"channel": ping.channel, "thread": ping.thread_ts, "mention": False}
-    await slack.click(ping, "Acknowledge", user="U0BYSTANDER")
-    await slack.reply_with("only an owner", ping.thread_ts)
+    await slack.click(ping, "Choose the pool", user="U0BYSTANDER", option="monitoring")
+    await slack.whispered("only an owner", "U0BYSTANDER")
     await slack.say("use monitoring", user="U0BYSTANDER", **where)
     await slack.say("let me look at monitoring first", user=FIRST, **where)
     await bot.idle()
-    assert len(slack.said(ping.thread_ts)) == 3
+    assert len(slack.said(ping.thread_ts)) == 2
 
     await slack.say("it should run on the monitoring pool", user=SECOND, **where)
     for thread in threads:
@@ -107,7 +107,7 @@ async def test_a_page_is_made_once_acknowledged_resolved_and_then_closed(slack, 
     await slack.click(ping, "Resolve")  # by the asker
     await slack.reply_with(f"Resolved by <@{ASKER}>", thread)
     await slack.click(ping, "Acknowledge", user=SECOND)
-    await slack.reply_with("already closed", thread)
+    await slack.whispered("already closed", SECOND)
     await bot.idle()
     assert pings(slack) == [ping]
 

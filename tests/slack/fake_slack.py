@@ -31,6 +31,7 @@ PAGE_SIZE = 15
 WAIT_SECONDS = 60
 _SCOPES = {
     "chat.postMessage": "chat:write",
+    "chat.postEphemeral": "chat:write",
     "chat.update": "chat:write",
     "conversations.replies": "channels:history",
     "conversations.history": "channels:history",
@@ -60,6 +61,7 @@ class Post:
     attachments: list[dict] = field(default_factory=list)
     at: float = field(default_factory=time.perf_counter)
     first_text: str = ""  # before any edit
+    only_for: str | None = None
 
     @property
     def body(self) -> str:
@@ -77,10 +79,13 @@ class FakeSlack:
 
     def __init__(self) -> None:
         self.posts: list[Post] = []
+        self.whispers: list[Post] = []
+        self.homes: dict[str, Post] = {}
         self.calls: Counter[str] = Counter()
         self.violations: list[str] = []
         self.pagerduty: list[dict] = []
         self.token = BOT_TOKEN
+        self.enterprise: str | None = None
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.members: dict[str, set[str]] = {}  # by channel; where none are given, Slack does not list them
         self.groups: dict[str, list[str]] = {}
@@ -141,12 +146,42 @@ class FakeSlack:
         assert all(await asyncio.gather(*(self.deliver(self.event(post, kind, **more)) for kind in kinds)))
         return post.ts
 
+    async def alert(self, channel: str = CHANNEL, text: str = "", **parts) -> str:
+        """Another app's message, with `attachments` or `blocks`."""
+        post = self.write(text, channel, "B0ALERTS", **parts)
+        payload = self.event(post, subtype="bot_message", bot_id=post.user, **parts)
+        del payload["event"]["user"]
+        assert await self.deliver(payload)
+        return post.ts
+
+    async def edit(self, ts: str, **changes) -> None:
+        post = next(post for post in self.posts if post.ts == ts)
+        author = {"bot_id": post.user} if post.user[0] == "B" else {"user": post.user, "team": TEAM}
+        old = {"ts": ts, "text": post.text, "attachments": post.attachments, **author}
+        old |= {"thread_ts": post.thread_ts} if post.thread_ts else {}
+        event = {"type": "message", "subtype": "message_changed", "channel": post.channel, "channel_type": "channel"}
+        event |= {"ts": f"{ts}1", "message": old | changes, "previous_message": old}
+        assert await self.deliver({"type": "event_callback", "team_id": TEAM, "event": event})
+
+    async def shortcut(self, post: Post, user: str = ASKER) -> None:
+        message = {"ts": post.ts, "text": post.text, "attachments": post.attachments}
+        payload = {"type": "message_action", "callback_id": MANIFEST["features"]["shortcuts"][0]["callback_id"]}
+        payload |= {"team": {"id": TEAM}, "user": {"id": user, "team_id": TEAM}, "channel": {"id": post.channel}}
+        assert await self.deliver(payload | {"message": message, "trigger_id": str(next(self._count))}, "interactive")
+
+    async def home(self, user: str = ASKER) -> Post:
+        self.homes.pop(user, None)
+        event = {"type": "app_home_opened", "user": user, "channel": f"D{user[1:]}", "tab": "home"}
+        payload = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{next(self._count)}", "event": event}
+        assert await self.deliver(payload)
+        return await self.until(lambda: self.homes.get(user))
+
     async def command(self, text: str, channel: str = CHANNEL, user: str = ASKER) -> None:
         form = {"command": "/whypending", "text": text, "channel_id": channel, "user_id": user, "team_id": TEAM}
         assert await self.deliver(form | {"trigger_id": str(next(self._count))}, "slash_commands")
 
     async def click(
-        self, post: Post, label: str, user: str = ASKER, option: str | None = None, team: str = TEAM
+        self, post: Post, label: str, user: str = ASKER, option: str | None = None, team: str = TEAM, **more
     ) -> None:
         element = post.controls[label]
         action = {"type": element["type"], "action_id": element["action_id"], "action_ts": str(next(self._count))}
@@ -157,7 +192,9 @@ class FakeSlack:
         message = {"ts": post.ts} | ({"thread_ts": post.thread_ts} if post.thread_ts else {})
         payload = {"type": "block_actions", "team": {"id": TEAM}, "user": {"id": user, "team_id": team}}
         payload |= {"channel": {"id": post.channel}, "message": message, "actions": [action]}
-        assert await self.deliver(payload, "interactive")
+        if post.only_for:  # Slack does not send a private message back
+            payload |= {"message": None, "container": {"message_ts": post.ts, "is_ephemeral": True}}
+        assert await self.deliver(payload | more, "interactive")
 
     async def deliver(self, payload: dict, kind: str = "events_api", timeout: float = WAIT_SECONDS) -> bool:
         """One attempt, to any one replica. True when it was acknowledged."""
@@ -208,6 +245,16 @@ class FakeSlack:
     async def reply_with(self, text: str, thread: str | None = None, channel: str | None = None) -> Post:
         return await self.until(lambda: next((p for p in self.said(thread, channel) if text in p.body), None))
 
+    async def answer(self, text: str, thread: str | None = None, **how) -> Post:
+        """Says it, and gives the bot's next message, be it in the thread or private. Files are passed over."""
+        ts = await self.say(text, thread=thread, **how)
+        return await self.until(
+            lambda: next((p for p in [*self.said(thread or ts), *self.whispers] if p.ts > ts and p.body), None)
+        )
+
+    async def whispered(self, text: str, user: str = ASKER) -> Post:
+        return await self.until(lambda: next((p for p in self.whispers if p.only_for == user and text in p.body), None))
+
     async def until(self, condition: Callable[[], object], timeout: float = WAIT_SECONDS):
         try:
             async with asyncio.timeout(timeout):
@@ -216,7 +263,9 @@ class FakeSlack:
                     await self._changed.wait()
                 return result
         except TimeoutError:
-            last = "\n".join(f"{post.channel} {post.thread_ts}: {post.text}" for post in self.posts[-8:])
+            last = "\n".join(
+                f"{post.channel} {post.thread_ts}: {post.text}" for post in self.posts[-8:] + self.whispers
+            )
             raise AssertionError(f"never happened; the last messages:\n{last}\n{self.violations}") from None
 
     # The server.
@@ -289,7 +338,7 @@ class FakeSlack:
             raise RefusedError("not_in_channel")
         match method:
             case "auth.test":
-                return {"user_id": BOT, "team_id": TEAM, "bot_id": "B0BOT"}
+                return {"user_id": BOT, "team_id": TEAM, "bot_id": "B0BOT", "enterprise_id": self.enterprise}
             case "apps.connections.open":
                 self._tickets.add(ticket := str(next(self._count)))
                 return {"url": f"{self.url.replace('http', 'ws')}/socket/{ticket}"}
@@ -300,6 +349,17 @@ class FakeSlack:
                     "channel": channel,
                     "ts": self.write(args["text"], channel, BOT, args.get("thread_ts"), **extras).ts,
                 }
+            case "chat.postEphemeral":
+                self._check(args, 40_000)
+                ts, thread = f"{int(time.time())}.{next(self._count):06}", args.get("thread_ts")
+                self.whispers.append(
+                    Post(channel, ts, thread, BOT, args["text"], args["blocks"], only_for=args["user"])
+                )
+                return {"message_ts": ts}
+            case "views.publish":
+                self._check({"text": "home", "blocks": args["view"]["blocks"]}, 40_000)
+                self.homes[args["user_id"]] = Post("", "", None, BOT, blocks=args["view"]["blocks"])
+                return {}
             case "chat.update":
                 self._check(args, 4000)
                 post = next(post for post in self.said(channel=channel) if post.ts == args["ts"])

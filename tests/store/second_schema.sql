@@ -52,11 +52,11 @@ CREATE TABLE escalations (
 	open_incident TEXT, 
 	state TEXT NOT NULL, 
 	actor TEXT, 
-	pool TEXT, woken BOOLEAN, 
+	pool TEXT, woken BOOLEAN, snoozed_until DOUBLE, handovers INTEGER, handed_to TEXT, 
 	PRIMARY KEY (id), 
 	UNIQUE (open_incident)
 );
-INSERT INTO "escalations" VALUES('e','supply',1.0,602.0,NULL,'{"question":{"question":"pending","release":"redis","cluster":"supply","namespace":null,"pod":null,"claim":null,"symptom":null,"typed_release":null,"typed_cluster":null,"release_candidates":[],"cluster_candidates":[],"readings":[],"cluster_only":false,"pool":null},"channel":"C1","thread":"1.1","asker":"U1","owners":["U2"],"state":"pending","what":"redis is Pending","why":"","evidence":[],"ask":"","pools":[],"step":1,"step_at":602,"paged":false,"announced":"","troubled":[["cache","StatefulSet/redis"]],"severity":"error","opened_by":"C1:1.1"}','supply/redis','supply/redis','paging',NULL,NULL,NULL);
+INSERT INTO "escalations" VALUES('e','supply',1.0,602.0,NULL,'{"question":{"question":"pending","release":"redis","cluster":"supply","namespace":null,"pod":null,"claim":null,"symptom":null,"typed_release":null,"typed_cluster":null,"release_candidates":[],"cluster_candidates":[],"readings":[],"cluster_only":false,"pool":null},"channel":"C1","thread":"1.1","asker":"U1","owners":["U2"],"state":"pending","what":"redis is Pending","why":"","evidence":[],"ask":"","pools":[],"step":1,"step_at":602,"paged":false,"announced":"","troubled":[["cache","StatefulSet/redis"]],"severity":"error","opened_by":"C1:1.1"}','supply/redis','supply/redis','paging',NULL,NULL,NULL,700.0,1,'U3');
 CREATE TABLE posts (
 	marker TEXT NOT NULL, 
 	tried_at DOUBLE NOT NULL, 
@@ -123,6 +123,38 @@ CREATE TABLE watches (
 	PRIMARY KEY (id)
 );
 INSERT INTO "watches" VALUES('C1:1.1:supply:redis','supply',1.0,902.0,NULL,'{"key":"k","channel":"C1","thread":"1.1","user":"U1","question":{"question":"pending","release":"redis","cluster":"supply","namespace":null,"pod":null,"claim":null,"symptom":null,"typed_release":null,"typed_cluster":null,"release_candidates":[],"cluster_candidates":[],"readings":[],"cluster_only":false,"pool":null},"expires_at":9000,"seen":[["taint"]],"first_report":{"ts":"1.2","text":"redis is Pending","blocks":[{"type":"section","text":{"type":"mrkdwn","text":"redis is Pending"}}]},"progress":{"troubled":[["cache","StatefulSet/redis"]],"scope":{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"},"ready_since":null,"seen_at":2.0,"severity":"error"}}','C1','1.1',NULL,'{"workloads":[["cache","StatefulSet/redis"]],"release":"redis"}');
+CREATE TABLE moments (
+	id TEXT NOT NULL, 
+	at DOUBLE NOT NULL, 
+	channel TEXT NOT NULL, 
+	thread TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	cluster TEXT, 
+	subject TEXT, 
+	cause TEXT, 
+	data TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "moments" VALUES('1.2:trouble:C1:1.1',1.0,'C1','1.1','trouble','supply','redis','taint','{"at":1.0,"channel":"C1","thread":"1.1","kind":"trouble","cluster":"supply","subject":"redis","cause":"taint","text":"redis is Pending"}');
+CREATE TABLE alert_causes (
+	channel TEXT NOT NULL, 
+	cause TEXT NOT NULL, 
+	thread TEXT NOT NULL, 
+	seen_at DOUBLE NOT NULL, 
+	PRIMARY KEY (channel, cause)
+);
+INSERT INTO "alert_causes" VALUES('C1','c','1.1',1.0);
+CREATE TABLE alerts (
+	channel TEXT NOT NULL, 
+	cause TEXT NOT NULL, 
+	subject TEXT NOT NULL, 
+	thread TEXT NOT NULL, 
+	firing BOOLEAN NOT NULL, 
+	PRIMARY KEY (channel, cause, subject)
+);
+INSERT INTO "alerts" VALUES('C1','c','s','1.1',TRUE);
+CREATE INDEX ix_moments_thread ON moments (channel, thread);
+CREATE INDEX ix_moments_cluster ON moments (cluster, at);
 CREATE INDEX ix_questions_due_at ON questions (due_at);
 CREATE INDEX ix_questions_thread ON questions (channel, thread);
 CREATE INDEX ix_watches_due_at ON watches (due_at);

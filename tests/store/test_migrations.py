@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from msgspec import json
 
 from bot.model.question import Question
-from bot.store import changes, deliveries, escalations, leases, questions, tables, watches
+from bot.store import alerts, changes, deliveries, escalations, leases, moments, questions, tables, watches
 from bot.store.database import Database
 from bot.store.records import Incident, Incoming, Link, Watch
 from tests.store.fixtures import BACKENDS, restored
@@ -51,3 +51,9 @@ async def test_the_second_schema(backend, tmp_path):
         )
         ping = (await deliveries.waiting(database, claims["deliveries"].id)).delivery
         assert (ping.says, ping.owner, ping.link) == ("ping", "U2", Link("C1", "1.1", "U1"))
+        escalation = await escalations.get(database, "e")
+        assert (escalation.snoozed_until, escalation.handovers, escalation.handed_to) == (700, 1, ("U3",))
+        assert [moment.text for moment in await moments.troubles(database, ["supply"], None, "taint")] == [
+            "redis is Pending"
+        ]
+        assert await alerts.fired(database, "C1", "2.2", "another", "c", 1000) == ("1.1", 2)

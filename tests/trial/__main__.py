@@ -28,6 +28,7 @@ def options():
     parser.add_argument("--jobs", type=int, default=3, help="control planes side by side (default: 3)")
     parser.add_argument("--product", type=Path, metavar="DIR", help="try the whypending in this other checkout")
     parser.add_argument("--verbose", action="store_true", help="print the seeds that pass too")
+    parser.add_argument("--ahead", action="store_true", help="try drains, lost zones and replica counts instead")
     given = parser.parse_args()
     if given.seeds < 1 or given.jobs < 1 or min(given.only or [given.first_seed]) < 0:
         parser.error("--seeds and --jobs must be at least 1, and a seed at least 0")
@@ -92,6 +93,10 @@ def main():
     given, started = options(), time.monotonic()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     seeds = list(dict.fromkeys(given.only or range(given.first_seed, given.first_seed + given.seeds)))
+    if given.ahead:
+        from tests.trial import ahead  # not at the top, where it would load the product before --product can
+
+        return ahead.main(seeds, given.verbose)
     keep, results = Path(tempfile.mkdtemp(prefix="trial-")), []
     for result in run(given, seeds, keep):
         results.append(result)

@@ -1,6 +1,8 @@
 """Posting a report, and remembering it as the thread's subject."""
 
 import time
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -8,6 +10,8 @@ from bot.app.chat import controls
 from bot.app.chat.turn import Turn
 from bot.app.incidents import paging, recovery
 from bot.app.runtime import Runtime
+from bot.app.service import Later
+from bot.model.objects import time_of
 from bot.model.question import Question
 from bot.model.report import Report
 from bot.report.blocks import Message
@@ -15,6 +19,13 @@ from bot.store import escalations, questions
 from bot.store.records import Posted, Summary, Thread
 
 OWNERS_ANSWER_SECONDS = 86400  # how long a pool that an owner named settles the same question for others
+
+
+class Answer(NamedTuple):
+    question: Question  # as it was answered
+    report: Report
+    leads: list[str]  # the phrases that go above it
+    later: Later | None
 
 
 def summarise(report: Report) -> Summary:
@@ -29,7 +40,20 @@ def same_subject(one: Question, other: Question) -> bool:
 
 
 async def answer(turn: Turn, question: Question, *, compare: bool = False) -> None:
-    """With `compare`, the report opens with what has changed since the thread's last one."""
+    """With `compare`, the report opens with what has changed since the thread's last one; if nothing has, one line."""
+    blocks, state = turn.runtime.blocks, turn.state
+    found = await diagnose(turn, question)
+    question, report = found.question, found.report
+    if compare and state and state.summary and same_subject(state.question, question):
+        before, after = state.summary, summarise(report)
+        if before == after:
+            await turn.send(blocks.say("changes", controls.for_report(question, report), before=before, after=after))
+            return
+        found = found._replace(leads=[blocks.phrase("changes", before=before, after=after)])
+    await post(turn, found)
+
+
+async def diagnose(turn: Turn, question: Question) -> Answer:
     runtime = turn.runtime
     await turn.begin(question.cluster)
     (report, later), leads = await runtime.service.first_answer(turn.asker, question), []
@@ -51,9 +75,11 @@ async def answer(turn: Turn, question: Question, *, compare: bool = False) -> No
             question = replace(question, pool=settled.pool)
             report, later = await runtime.service.first_answer(turn.asker, question)
             leads.append(runtime.blocks.phrase("pool_named", user=settled.actor, pool=settled.pool, settled=True))
-    if compare and turn.state and turn.state.summary and same_subject(turn.state.question, question):
-        leads = [runtime.blocks.phrase("changes", before=turn.state.summary, after=summarise(report))]
+    return Answer(question, report, leads, later)
 
+
+async def post(turn: Turn, answer: Answer) -> None:
+    runtime, (question, report, leads, later) = turn.runtime, answer
     # The escalation is opened first, so that it reaches PagerDuty even if the report cannot be posted.
     escalated = await paging.escalate(turn, question, report, asked=False) if report.escalation else None
     message = runtime.blocks.report(report, controls.for_report(question, report), "\n".join(leads))
@@ -89,4 +115,33 @@ async def remember(
     if earlier and earlier.first_report and same_subject(earlier.question, question):
         first = earlier.first_report
     state = Thread(replace(question, readings=()), summarise(report) if diagnosed else None, first)
+    before = earlier.summary if earlier and same_subject(earlier.question, question) else None
+    if diagnosed and report.state != "unknown":
+        await _add_to_timeline(runtime, channel, thread, ts, question, report, before)
     await questions.save_thread(runtime.database, channel, thread, state, time.time())
+
+
+async def _add_to_timeline(
+    runtime: Runtime, channel: str, thread: str, ts: str, question: Question, report: Report, before: Summary | None
+) -> None:
+    mark, headline = partial(runtime.mark, ts, channel, thread), report.headline
+    if report.state == "healthy":
+        if before and before.state not in ("healthy", "unknown"):
+            await mark("healthy", question, text=headline.what)
+        return
+    if before and (before.state, before.causes) == (report.state, summarise(report).causes):
+        return
+    if not before and (
+        since := [at for row in report.workloads if row.state != "healthy" and (at := time_of(row.since))]
+    ):
+        await mark("began", question, at=min(since))
+    for change in report.changed[:1]:
+        await mark("changed", question, at=time_of(change.at) or time.time(), text=change.summary)
+    cause = report.causes[0].code if report.causes else None
+    await mark(
+        "trouble",
+        question,
+        cause=cause,
+        text=f"{headline.what} {headline.why}".strip(),
+        fix=headline.fix or headline.do,
+    )

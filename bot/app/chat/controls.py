@@ -1,14 +1,26 @@
 """A report's buttons. Each carries its own subject, so it still means the same after the thread has moved on."""
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec.structs import asdict, replace
 
-from bot.model.question import Kind, Question
+from bot.model.question import Intent, Kind, Question
 from bot.model.report import Report
 from bot.report.blocks import Button
 
 DIAGNOSED = ("pending", "pvc_pending", "wrong_node", "not_created", "not_ready", "healthy", "unknown")
 _CARRIED = ("release", "cluster", "namespace", "pod", "claim", "typed_release", "cluster_only", "pool")
+_MOST_VALUE = 1900  # Slack allows a button 2,000 characters
+
+
+class Meant(msgspec.Struct, frozen=True):
+    """A reading of a message. A click on a private notice does not say which thread it was in, so this does."""
+
+    intent: Intent
+    text: str
+    thread: str
+    subject: str = ""  # the encoded question that it followed on from
 
 
 def encode(question: Question) -> str:
@@ -26,7 +38,7 @@ def decode(value: str) -> Question | None:
 
 def for_report(question: Question, report: Report) -> list[Button]:
     if report.state not in DIAGNOSED:
-        return _choices(question, report)
+        return [Button("pick", encode(pick), name) for name, pick in _picks(question, report).items()]
     step = report.next_step
     offered = {
         "again": True,
@@ -46,9 +58,31 @@ def offer(question: Question) -> list[Button]:
     return [Button("diagnose", encode(replace(question, question=kind)))]
 
 
-def _choices(question: Question, report: Report) -> list[Button]:
+def readings(intents: Sequence[Intent], text: str, thread: str, earlier: Question | None) -> list[Button]:
+    return [Button(f"mean_{intent}", _meant(intent, text, thread, earlier)) for intent in intents]
+
+
+def choices_for(text: str, thread: str, question: Question, report: Report) -> list[Button]:
+    """For a question about capacity that lacks a name: each button asks it again, with one."""
+    picks = _picks(question, report)
+    return [Button("mean_capacity", _meant("capacity", text, thread, pick), name) for name, pick in picks.items()]
+
+
+def decode_meant(value: str) -> Meant | None:
+    try:
+        return msgspec.json.decode(value, type=Meant)
+    except msgspec.DecodeError:
+        return None
+
+
+def _meant(intent: Intent, text: str, thread: str, earlier: Question | None) -> str:
+    meant = Meant(intent, text[:_MOST_VALUE], thread, encode(earlier) if earlier else "")
+    while len(value := msgspec.json.encode(meant).decode()) > _MOST_VALUE and meant.text:
+        meant = replace(meant, text=meant.text[: len(meant.text) * 3 // 4])
+    return value
+
+
+def _picks(question: Question, report: Report) -> dict[str, Question]:
     if report.needs == "cluster":
-        picks = {name: replace(question, cluster=name) for name in report.candidates}
-    else:
-        picks = {name: replace(question, release=name, typed_release=None, pod=None) for name in report.candidates}
-    return [Button("pick", encode(pick), name) for name, pick in picks.items()]
+        return {name: replace(question, cluster=name) for name in report.candidates}
+    return {name: replace(question, release=name, typed_release=None, pod=None) for name in report.candidates}

@@ -3,143 +3,130 @@
 import re
 import time
 
-from msgspec.structs import replace
-
-from bot.app import access
-from bot.app.chat import answering, controls, followups
+from bot.app.chat import controls, subjects
+from bot.app.chat.replies import by_intent, escalation
+from bot.app.chat.subjects import Request
 from bot.app.chat.turn import Turn
-from bot.app.incidents import owner_replies
-from bot.errors import InputError
-from bot.model.question import Catalogue, Question
-from bot.questions import context, intent, markup
-from bot.questions.alerts import parse_alert
-from bot.questions.followup import FollowUp, follow_up
-from bot.questions.parse import parse
-from bot.questions.pool_answer import named_pool
+from bot.app.incidents import handling
+from bot.model.question import Catalogue, Intent, Question
+from bot.questions import context, details, markup, symptoms
+from bot.questions.intents.plain_words import GUARDED
+from bot.questions.understand import SURE, SURE_UNASKED, Understood, understand
 from bot.store import escalations, questions
-from bot.store.records import OPEN, Escalation
+from bot.store.records import OPEN
 
 DIRECT_MEMORY_SECONDS = 3600  # how long an unthreaded direct message follows on from the last answer
+_NEEDS_NO_NAMES = ("ack", "snooze", "resolve")
+_NOT_VAGUE = r"before|previous\w*|last|often|history|timeline|thanks?|thx|dont|not|no|means?"
+_TO_SOMEONE_ELSE = re.compile(r"\s*(?:(?:hey|hi|cc|fyi),? )?<[@!]", re.I)
+_STATEMENT = re.compile(  # unless it is a question, or very short, this is how people tell each other things
+    r"(?!.*\?)(?=(?:\S+\s+){4})\W*(?:(?:ok|okay|so|and|but|well|yeah|hmm)\W+)*"
+    r"(?:i|im|ill|ive|we|he|she|they|it|its|that|thats|this|there|the|my|our|a|someone|maybe"
+    r"|lets|let's|last|yesterday)\b",
+    re.I | re.S,
+)
 
 
 async def handle(turn: Turn) -> None:
-    runtime, incoming = turn.runtime, turn.incoming
-    if not incoming.addressed and (len(incoming.text) > markup.MAX_LENGTH or re.match(r"\s*<[@!]", incoming.text)):
+    incoming, text = turn.incoming, turn.incoming.text
+    if not incoming.addressed and (len(text) > markup.MAX_LENGTH or _TO_SOMEONE_ELSE.match(text)):
         return
-    follow = follow_up(incoming.text, incoming.addressed)
-    if incoming.addressed and not incoming.in_thread and not markup.plain(incoming.text):
-        follow = FollowUp("help")
-    if follow and follow.verb in ("help", "unclear_what_if"):
+    heard, catalogue = await _hear(turn)
+    if await escalation.names_the_pool(turn, heard):
+        return
+    earlier = await subjects.earlier(turn, heard, catalogue)
+    intent, acts = _in_context(turn, heard, earlier, catalogue)
+    request = subjects.request(turn, intent, earlier, catalogue)
+    if not incoming.addressed:
+        await _overhear(turn, heard, request, acts)
+    elif acts:
+        await by_intent.reply(turn, request)
+    else:
         await turn.begin(None)
-        await turn.say(follow.verb)
-        return
-    if await _answers_escalation(turn, follow):
-        return
+        buttons = controls.readings(heard.intents, text, turn.thread, earlier)
+        await turn.send(turn.runtime.blocks.say("confirm" if _is_likely(heard) else "unsure", buttons))
 
+
+async def handle_as(turn: Turn, intent: Intent, earlier: Question | None) -> None:
+    """A person has chosen this reading of the message."""
+    catalogue = await turn.runtime.service.catalogue(turn.asker)
+    await by_intent.reply(turn, subjects.request(turn, intent, earlier, catalogue))
+
+
+async def _hear(turn: Turn) -> tuple[Understood, Catalogue]:
+    """Help, and the plain words that stop the pings, do not wait for the repo."""
+    runtime, incoming, nothing = turn.runtime, turn.incoming, Catalogue({})
+    heard = understand(incoming.text, nothing, incoming.in_thread)
+    if heard.is_plain and heard.intent in _NEEDS_NO_NAMES and incoming.in_thread:
+        return heard, nothing
+    if heard.intent == "help" and incoming.text.isalpha():
+        return heard, nothing
     catalogue = await runtime.service.catalogue(turn.asker)
-    question, earlier = await _in_context(turn, follow, catalogue)
-    if follow and follow.verb == "owners" and follow.subject:
-        named = context.names_only(follow.subject, catalogue, earlier or question)
-        if named and named.cluster and context.is_known(named):
-            await followups.act(turn, "owners", named)
-            return
-        if named and incoming.addressed:
-            await runtime.service.require(turn.asker, named.typed_cluster)
-        follow = None
-    if earlier and await _follows_on(turn, follow, question, earlier, catalogue):
-        return
-    if question.question and (incoming.addressed or _is_for_us(incoming.text, question)):
-        await answering.answer(turn, context.inherit(question, earlier) if earlier else question)
-    elif incoming.addressed and markup.plain(incoming.text).lower().strip("?") == question.release:
-        await answering.answer(turn, replace(question, question="pending"))
-    elif incoming.addressed:
-        await turn.begin(None)
-        name = "no_subject" if follow and follow.verb != "switch" else "not_understood"
-        await turn.send(runtime.blocks.say(name, controls.offer(question)))
-
-
-async def _in_context(turn: Turn, follow: FollowUp | None, catalogue: Catalogue) -> tuple[Question, Question | None]:
-    """The message as a question, and the question that it may follow on from."""
-    runtime, incoming = turn.runtime, turn.incoming
-    question = parse(incoming.text, catalogue)
-    standalone = question.question and (context.has_release(question) or question.question == "cluster")
-    default = access.channel_settings(runtime.config.slack, incoming.channel).default_cluster
-    if incoming.direct and not incoming.in_thread and (follow or not standalone):
+    heard = understand(incoming.text, catalogue, incoming.in_thread)
+    if incoming.direct and not incoming.in_thread and not incoming.attached and not subjects.stands_alone(heard):
         await turn.wait_for_earlier(None)
-        since = time.time() - DIRECT_MEMORY_SECONDS
-        turn.state = await questions.latest_thread(runtime.database, turn.channel, since)
-    earlier = turn.state.question if turn.state else None
-    if not earlier and incoming.in_thread and incoming.addressed and not (standalone and question.cluster):
-        earlier = await _subject_of_root(turn, catalogue, default)
-    if default and not (earlier and context.has_cluster(earlier)):
-        question = parse(incoming.text, catalogue, default)
-    elif earlier and earlier.cluster and not context.has_cluster(question) and context.has_release(question):
-        question = parse(incoming.text, catalogue, earlier.cluster)
-    return question, earlier
+        turn.state = await questions.latest_thread(runtime.database, turn.channel, time.time() - DIRECT_MEMORY_SECONDS)
+        heard = understand(incoming.text, catalogue, turn.state is not None and bool(incoming.text))
+    return heard, catalogue
 
 
-async def _follows_on(
-    turn: Turn, follow: FollowUp | None, question: Question, earlier: Question, catalogue: Catalogue
-) -> bool:
-    incoming = turn.incoming
-    if follow and follow.inquiry:
-        if follow.inquiry.kind == "compare" and not incoming.addressed and not context.has_cluster(question):
-            return False
-        await followups.inquire(turn, earlier, follow.inquiry)
-        return True
-    if follow and follow.verb in followups.ACTIONS:
-        await followups.act(turn, follow.verb, earlier)
-        return True
-    waiting = not (turn.state and turn.state.summary)  # the bot has asked for a name, or has not spoken yet
-    if follow or waiting or incoming.addressed:
-        named = context.names_only(follow.subject if follow else incoming.text, catalogue, earlier)
-        if named and (context.is_known(named) or (follow and incoming.addressed and not question.question)):
-            await answering.answer(turn, context.resolved_again(context.inherit(named, earlier), catalogue))
-            return True
-    if incoming.addressed and not question.question and (not turn.state or not markup.plain(incoming.text)):
-        await answering.answer(turn, context.inherit(question, earlier), compare=True)
-        return True
-    return False
+def _in_context(turn: Turn, heard: Understood, earlier: Question | None, catalogue: Catalogue) -> tuple[Intent, bool]:
+    """The intent, and whether to act on it, given what the message stands under."""
+    incoming, intent, text = turn.incoming, heard.intent, turn.incoming.text
+    if intent in GUARDED:
+        return intent, heard.acts and not incoming.edited  # an edit must not do it a second time
+    named = earlier and context.names_only(text, catalogue, earlier)
+    if named and context.is_known(named):
+        return "diagnose", True
+    if earlier and (incoming.attached or not turn.state) and incoming.addressed:  # "why?" under an alert
+        is_vague = intent in ("explain", "again", "why_not", "none", "history") and not details.has(text, _NOT_VAGUE)
+        if not heard.acts or not text or (is_vague and len(text.split()) <= 4):
+            return "diagnose", True
+    return intent, heard.acts
 
 
-async def _answers_escalation(turn: Turn, follow: FollowUp | None) -> bool:
-    incoming = turn.incoming
-    if not incoming.in_thread and not incoming.direct:
-        return False
-    thread = turn.thread if incoming.in_thread else None
-    escalation = await escalations.of_thread(turn.runtime.database, turn.channel, thread)
-    if follow and (follow.verb == "acknowledge" or follow.verb == "resolve"):
-        if incoming.addressed or await _is_owner(turn, escalation):
-            await owner_replies.settle(turn, escalation, follow.verb)
-        return True
-    if not escalation or not escalation.incident.pools or escalation.state not in (*OPEN, "answered"):
-        return False
-    if time.time() > escalation.created_at + answering.OWNERS_ANSWER_SECONDS:
-        return False
-    pool = None if follow else named_pool(incoming.text, escalation.incident.pools)
-    if not pool or not (await _is_owner(turn, escalation) or (incoming.addressed and not incoming.direct)):
-        return False
-    await owner_replies.name_pool(turn, escalation, pool)
-    return True
+def _is_likely(heard: Understood) -> bool:
+    return heard.intent in GUARDED and heard.chance >= SURE
 
 
-async def _is_owner(turn: Turn, escalation: Escalation | None) -> bool:
-    return escalation is not None and await owner_replies.is_owner(turn, escalation) is not False
+async def _overhear(turn: Turn, heard: Understood, request: Request, acts: bool) -> None:
+    text, intent, named = turn.incoming.text, request.intent, request.named
+    if intent in GUARDED:
+        await _overhear_guarded(turn, heard, request, acts)
+    elif details.people(text) or not acts:
+        return
+    elif intent == "diagnose":
+        follows = request.earlier and (context.has_release(named) or context.has_cluster(named) or named.question)
+        is_asked = details.has(text, "i meant?") or (
+            not _STATEMENT.match(text) and ("?" in text or text.count(" ") < 5)
+        )
+        if (follows and context.is_known(named) and is_asked) or _is_a_question_for_us(text, named):
+            await by_intent.reply(turn, request)
+    elif turn.state and heard.chance >= SURE_UNASKED and not _STATEMENT.match(text):
+        await by_intent.reply(turn, request)
 
 
-async def _subject_of_root(turn: Turn, catalogue: Catalogue, default: str | None) -> Question | None:
-    """The alert, the complaint or the ping that the bot was mentioned under."""
-    if escalation := await escalations.of_thread(turn.runtime.database, turn.channel, turn.thread):
-        return escalation.incident.question
-    text = await turn.runtime.chat.root_text(turn.channel, turn.thread) or ""
-    try:
-        question = parse_alert(text, catalogue, default) or parse(text, catalogue, default)
-    except InputError:
-        return None
-    return question if question.question else None
+async def _overhear_guarded(turn: Turn, heard: Understood, request: Request, acts: bool) -> None:
+    """People also say "on it" and "ping @bob" to each other. What may be that is confirmed in private first."""
+    text, intent = turn.incoming.text, request.intent
+    found = await escalations.of_thread(turn.runtime.database, turn.channel, turn.thread)
+    if not (turn.state or found) or (intent in _NEEDS_NO_NAMES and not (found and found.state in OPEN)):
+        return
+    is_paged = found is not None and await handling.is_owner(turn, found) is not False
+    if intent == "ack" and not is_paged:
+        acts = acts and details.has(text, r"ack\w*|tak(?:e|ing)|handl\w+|mine|assign|got this")
+    elif intent == "page" and details.people(text) and not is_paged:
+        acts = acts and details.has(text, r"page|repage|escalate|hand|(?:re)?assign")
+    if acts:
+        await by_intent.reply(turn, request)
+    elif heard.chance >= (SURE if is_paged else SURE_UNASKED) and (intent == "page" or not details.people(text)):
+        buttons = controls.readings([intent], text, turn.thread, request.earlier)
+        await turn.whisper(turn.runtime.blocks.say("confirm", buttons))
 
 
-def _is_for_us(text: str, question: Question) -> bool:
-    """An overheard message must be a question, about something that the bot knows."""
+def _is_a_question_for_us(text: str, question: Question) -> bool:
+    """It must ask about one of the symptoms, of something that the bot knows."""
     named = question.release or question.release_candidates or question.question == "cluster"
-    return intent.may_be_question(text) and bool(named or (question.typed_release and question.cluster))
+    return bool(question.question and symptoms.may_be_question(text)) and bool(
+        named or (question.typed_release and question.cluster)
+    )

@@ -25,10 +25,15 @@ class ChatLockedError(ChatUnavailableError):
 
 
 class Chat(Protocol):
-    """All may raise ChatUnavailableError. The first four raise ChatRefusedError; the rest say None when refused."""
+    """All may raise ChatUnavailableError. The first six raise ChatRefusedError; the rest say None when refused."""
 
     async def post(self, channel: str, thread: str | None, message: Message, marker: str) -> str:
         """One attempt. Returns the message's ts."""
+
+    async def whisper(self, channel: str, thread: str | None, user: str, message: Message) -> None:
+        """One attempt at a message that only this user sees."""
+
+    async def publish_home(self, user: str, message: Message) -> None: ...
 
     async def upload(self, channel: str, thread: str, filename: str, content: str) -> str:
         """One attempt."""

@@ -1,11 +1,13 @@
 """One incoming message, and the means to answer it."""
 
-from dataclasses import dataclass
+import contextlib
+import dataclasses
 from typing import Any
 
 from msgspec.structs import replace
 
 from bot.app.access import Asker
+from bot.app.chat.port import ChatRefusedError
 from bot.app.runtime import Runtime
 from bot.app.service import ForbiddenError
 from bot.report.blocks import Message
@@ -25,13 +27,13 @@ class NotYetError(Exception):
 
 
 class DeclinedError(Exception):
-    """The turn ends with this message."""
+    """The turn ends with this message, which only its user sees."""
 
     def __init__(self, message: Message) -> None:
         self.message = message
 
 
-@dataclass
+@dataclasses.dataclass
 class Turn:
     runtime: Runtime
     incoming: Incoming
@@ -43,7 +45,12 @@ class Turn:
 
     @property
     def asker(self) -> Asker:
-        return Asker(self.incoming.channel, self.incoming.user)
+        """Nobody asked for the answer to an alert, so only the channel's rule applies to it."""
+        return Asker(self.incoming.channel, None if self.incoming.is_alert else self.incoming.user)
+
+    def part(self, name: object) -> "Turn":
+        """For one of several answers to this message."""
+        return dataclasses.replace(self, incoming=replace(self.incoming, id=f"{self.incoming.id}#{name}"))
 
     async def send(self, message: Message, part: str = "answer") -> str:
         """Each `part` is sent once, however often the turn is run."""
@@ -51,6 +58,34 @@ class Turn:
 
     async def say(self, name: str, /, **values: Any) -> str:
         return await self.send(self.runtime.blocks.say(name, **values))
+
+    async def say_quietly(self, name: str, /, **values: Any) -> None:
+        """Naming people must not notify them, so the mentions are added by an edit."""
+        plain, linked = (self.runtime.blocks.say(name, as_mentions=flag, **values) for flag in (False, True))
+        ts = await self.send(plain)
+        if linked != plain:
+            await self.runtime.outbox.update(self.channel, ts, linked)
+
+    async def attach(self, filename: str, content: str) -> bool:
+        return await self.runtime.outbox.upload(
+            f"{self.incoming.id}:file", self.channel, self.thread, filename, content
+        )
+
+    async def whisper(self, message: Message) -> None:
+        """Shown to this user only: in place, or else as a direct message."""
+        incoming, chat = self.incoming, self.runtime.chat
+        if incoming.app or self.channel.startswith("D"):
+            await self.send(message)
+            return
+        # Slack does not show such a message in a thread that has no replies yet.
+        with contextlib.suppress(ChatRefusedError):
+            await chat.whisper(self.channel, self.thread if incoming.in_thread else None, incoming.user, message)
+            return
+        channel = await chat.direct_channel(incoming.user) or incoming.user
+        await self.runtime.outbox.post(f"{incoming.id}:private", channel, None, message)
+
+    async def confide(self, name: str, /, **values: Any) -> None:
+        await self.whisper(self.runtime.blocks.say(name, **values))
 
     async def wait_for_earlier(self, thread: str | None) -> None:
         if await questions.has_earlier(self.runtime.database, self.channel, thread, self.received_at):
@@ -61,9 +96,9 @@ class Turn:
         await self.audit("denied", error.cluster)
         typed = error.name if error.name and error.name.lower() in self.incoming.text.lower() else None
         if error.name and not typed:
-            await self.say("forbidden_unnamed")
+            await self.confide("forbidden_unnamed")
         else:
-            await self.say("forbidden", cluster=typed)
+            await self.confide("forbidden", cluster=typed)
 
     async def begin(self, cluster: str | None) -> None:
         """The checks before any work on a cluster: access, the right replica, the rate limit."""
@@ -86,4 +121,6 @@ class Turn:
         await self.runtime.audit(incoming.id, incoming.user, incoming.channel, action, cluster, detail or self._said())
 
     def _said(self) -> str:
-        return (self.incoming.text or f"{self.incoming.action} {self.incoming.value}".strip())[:1000]
+        return (self.incoming.text or f"{self.incoming.action or self.incoming.kind} {self.incoming.value}".strip())[
+            :1000
+        ]

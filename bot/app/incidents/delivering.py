@@ -7,6 +7,7 @@ import time
 
 from msgspec.structs import replace
 
+from bot.app import clock
 from bot.app.access import Asker
 from bot.app.chat.port import ChatRefusedError, ChatUnavailableError
 from bot.app.incidents import escalating, severity
@@ -53,6 +54,7 @@ async def deliver(runtime: Runtime, claim: Claim) -> None:
         outcome, following = await _to_slack(runtime, escalation, delivery)
     if outcome == "sent" and delivery.says in ("ping", "trigger"):
         await escalating.audit(runtime, escalation, delivery.subject, "ping", delivery.owner or "pagerduty")
+        await escalating.mark(runtime, escalation, delivery.subject, delivery.says, to=(delivery.owner,))
     await deliveries.finish(database, delivery, outcome, following, time.time())
     if outcome != "split":
         runtime.metrics.deliveries.labels(label(delivery.way), outcome).inc()
@@ -104,10 +106,14 @@ async def _post_in_thread(runtime: Runtime, escalation: Escalation, delivery: De
         message = await _ping(runtime, escalation, asker, delivery.owner, None)
     elif delivery.says == "paged":
         message = runtime.blocks.say("paged", incident=escalation.incident)
+    elif delivery.says in ("snoozed", "handed_over", "taken_over"):
+        until = clock.shown(runtime.config, delivery.until)
+        message = runtime.blocks.say(delivery.says, escalation=escalation, notice=delivery, until=until)
     elif delivery.cause:
         message = runtime.blocks.say(delivery.says, cause=delivery.cause)
     else:
-        message = runtime.blocks.say(delivery.says, escalation=replace(escalation, actor=delivery.actor))
+        buttons = [Button("timeline", link.thread)] if delivery.says in escalating.CLOSING_NOTICES else []
+        message = runtime.blocks.say(delivery.says, buttons, escalation=replace(escalation, actor=delivery.actor))
     await runtime.outbox.post(delivery.id, link.channel, link.thread, message)
     return True
 
@@ -122,6 +128,10 @@ async def _direct_messages(runtime: Runtime, escalation: Escalation, delivery: D
     if present is None:
         return []
     people = (await chat.group_members(owner) or ()) if is_group(owner) else (owner,)
+    if owner in incident.invited:  # naming a group must not show the cluster to members who may not see it
+        cluster = incident.question.cluster or ""
+        allowed = (person for person in people if runtime.service.allows(Asker(incident.channel, person), cluster))
+        people = tuple(allowed) if is_group(owner) else people
     absent = [person for person in people if person not in present][:MAX_DIRECT_MESSAGES]
     return [replace(delivery, id=f"{delivery.subject}:{person}", way="direct", person=person) for person in absent]
 
@@ -137,7 +147,7 @@ async def _post_direct(runtime: Runtime, escalation: Escalation, delivery: Deliv
 
 async def _ping(runtime: Runtime, escalation: Escalation, asker: Asker, to: str, link: str | None) -> Message:
     incident = await runtime.service.retold(asker, escalation.incident, escalation.incident.question)
-    buttons: list[Button | Menu] = [Button("acknowledge", escalation.id), Button("resolve", escalation.id)]
+    buttons: list[Button | Menu] = [Button(action, escalation.id) for action in ("acknowledge", "snooze", "resolve")]
     if pools := [pool for pool in incident.pools if len(pool) < 130]:
         buttons.append(Menu("pool", escalation.id, pools))
     wait = runtime.config.escalation.wait_seconds
@@ -154,7 +164,7 @@ async def _permalink(runtime: Runtime, escalation: Escalation) -> str | None:
 async def _to_pagerduty(runtime: Runtime, escalation: Escalation, delivery: Delivery, age: float) -> Result:
     async def notices(subject: str, says: str, cause: str = "") -> list[Delivery]:
         is_page = delivery.says == "trigger"
-        return await escalating.to_threads(runtime, escalation, subject, says, cause) if is_page else []
+        return await escalating.to_threads(runtime, escalation, subject, says, cause=cause) if is_page else []
 
     try:
         await _send_event(runtime, escalation, delivery, age)

@@ -14,14 +14,16 @@ from bot.store import escalations
 from bot.store.records import Escalation, Incident
 
 
-async def escalate(turn: Turn, question: Question, report: Report, *, asked: bool) -> Escalation | Owners:
+async def escalate(
+    turn: Turn, question: Question, report: Report, *, asked: bool, to: tuple[str, ...] = ()
+) -> Escalation | Owners:
     """Needs nothing of Slack. Gives the owners, of whom there are none, when nobody can be paged.
 
-    `asked`: a person wanted this, and the bot did not decide it.
+    `asked`: a person wanted this, and the bot did not decide it. `to`: whom they named.
     """
     runtime, cluster = turn.runtime, question.cluster or ""
     found = await runtime.service.owners(turn.asker, cluster, question.release)
-    if not found.ids and not runtime.pagerduty:
+    if not found.ids and not to and not runtime.pagerduty:
         await turn.audit("no_owner", cluster)
         return found
 
@@ -29,7 +31,7 @@ async def escalate(turn: Turn, question: Question, report: Report, *, asked: boo
         question=replace(question, readings=()),
         channel=turn.channel,
         thread=turn.thread,
-        asker=turn.incoming.user,
+        asker=turn.asker.user or "",
         owners=found.ids,
         state=report.state,
         what=report.headline.what,
@@ -39,7 +41,8 @@ async def escalate(turn: Turn, question: Question, report: Report, *, asked: boo
         pools=report.escalation.pools if report.escalation else (),
         troubled=recovery.troubled_in(report),
         severity=severity.of(report),
-        opened_by=turn.incoming.id,
+        opened_by=turn.incoming.id.partition("#")[0],
+        invited=to,
     )
     id = _id(turn)
     key = report.escalation.key if report.escalation else f"{cluster}/{question.release or question.typed_release}"
@@ -49,6 +52,8 @@ async def escalate(turn: Turn, question: Question, report: Report, *, asked: boo
         escalation = await escalations.open_or_join(runtime.database, id, key, incident, time.time())
     runtime.wake.set()
     await turn.audit("escalation_opened" if escalation.id == id else "escalation_joined", cluster, escalation.id)
+    if asked:
+        await runtime.mark(turn.incoming.id, turn.channel, turn.thread, "escalated", question, actor=turn.incoming.user)
     return escalation
 
 
@@ -66,6 +71,10 @@ async def explain(turn: Turn, cluster: str | None, outcome: Escalation | Owners,
         link = await runtime.chat.permalink(first.channel, first.thread)
         message = runtime.blocks.say("already_escalated", escalation=outcome, link=link)
     await runtime.outbox.post(key, turn.channel, turn.thread, message)
+
+
+def was_opened_by(turn: Turn, escalation: Escalation) -> bool:
+    return escalation.id == _id(turn)
 
 
 def _id(turn: Turn) -> str:

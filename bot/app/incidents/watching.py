@@ -14,7 +14,7 @@ from bot.app.incidents import recovery
 from bot.app.runtime import Runtime
 from bot.model.question import Question
 from bot.model.report import Report
-from bot.report.blocks import Message
+from bot.report.blocks import Button, Message
 from bot.store import questions, watches
 from bot.store.leases import Claim
 from bot.store.records import Posted, Progress, Watch
@@ -43,6 +43,7 @@ async def start(turn: Turn, question: Question) -> None:
         shown=(summary.causes, summary.ready),
     )
     await turn.say("watching", question=question, seconds=seconds)
+    await runtime.mark(watch.key, turn.channel, turn.thread, "watched", question, actor=watch.user)
     await watches.add(runtime.database, watch, now)
     runtime.wake.set()
 
@@ -69,7 +70,9 @@ async def _goes_on(runtime: Runtime, claim: Claim, watch: Watch) -> bool:
         return False
     look = await recovery.look(runtime, asker, question, watch.progress, claim.created_at)
     if look.recovered:
-        await _post(runtime, watch, "end", blocks.say("watch_recovered", report=look.report, user=watch.user))
+        await runtime.mark(watch.key, watch.channel, watch.thread, "recovered", question)
+        timeline = [Button("timeline", watch.thread)]
+        await _post(runtime, watch, "end", blocks.say("watch_recovered", timeline, report=look.report, user=watch.user))
         if first := watch.first_report:
             await runtime.outbox.update(watch.channel, first.ts, blocks.resolved(Message(first.text, first.blocks)))
         return False

@@ -6,7 +6,7 @@ import time
 from bot.app import access
 from bot.app.jobs.worker import Worker
 from bot.app.runtime import Runtime
-from bot.questions import intent
+from bot.questions import alerts, symptoms
 from bot.store import questions
 from bot.store.leases import Claim
 from bot.store.records import Incoming
@@ -34,7 +34,10 @@ class Intake:
         config = self._runtime.config.slack
         if (incoming.foreign or incoming.shared) and not config.allow_external:
             return False
-        if access.channel_settings(config, incoming.channel).listen and intent.may_be_question(incoming.text):
+        settings = access.channel_settings(config, incoming.channel)
+        if incoming.app:
+            return settings.alerts and not incoming.in_thread and alerts.topic(incoming.attached) != "other"
+        if settings.listen and symptoms.may_be_question(incoming.text):
             return True
         return incoming.in_thread and await questions.is_ours(self._runtime.database, incoming.channel, incoming.thread)
 

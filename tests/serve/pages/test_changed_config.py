@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from tests.serve.pages.shop import NAME, PAGERDUTY, page, pings
-from tests.serve.recorded import FIRST
 
 pytestmark = pytest.mark.timeout(300)
 SUCCESSOR = "U0NEW"
@@ -24,13 +23,11 @@ async def stopped(slack, serve, shop):
     return bot, report
 
 
-async def test_the_new_owner_is_pinged_and_only_they_can_answer(slack, stopped):
+async def test_the_new_owner_is_pinged(slack, stopped):
     bot, report = stopped
     bot.config["clusters"][NAME]["owners"] = [SUCCESSOR]
     await bot.start()
     ping = await slack.reply_with(f"<@{SUCCESSOR}>", report.thread_ts)
-    await slack.click(ping, "Acknowledge", user=FIRST)
-    await slack.reply_with("only an owner")
     await slack.click(ping, "Acknowledge", user=SUCCESSOR)
     await slack.reply_with(f"Acknowledged by <@{SUCCESSOR}>")
     assert len(pings(slack)) == 2

@@ -113,6 +113,18 @@ def may_be_question(text: str) -> bool:
     return bool({"wrong_node", "pvc", "pending"} & set(map(_mood, clauses(tokenise(markup.plain(text))).values())))
 
 
+def is_aside(text: str) -> bool:
+    """Whether these words name a release only to say that it is well, or is not the one that is meant."""
+    said = " ".join(clauses(tokenise(text)).values())
+    if _mood(said) in COMPLAINTS and not re.search(
+        r"\b(?:because|since|after|like|unlike|not (?:asking|about))\b", said
+    ):
+        return False
+    return _mood(said) == "well" or bool(
+        re.search(r"\b(?:not|because|since|after|like|unlike|from|meant|says)\b", said)
+    )
+
+
 def is_about_everything(tokens: list[Token]) -> bool:
     return any(_EVERYTHING.search(text) for text in clauses(tokens).values())
 
