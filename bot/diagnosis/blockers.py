@@ -16,13 +16,21 @@ from bot.model.objects import Node, Pod
 from bot.model.snapshot import Snapshot
 from bot.scheduler.filters import Filters
 from bot.scheduler.plugin import Rejection
+from bot.scheduler.plugins.dynamic_resources import (
+    AllocatedElsewhere,
+    AllocationError,
+    ClaimFault,
+    NotOffered,
+    TooFewDevices,
+)
 from bot.scheduler.plugins.inter_pod_affinity import AffinityUnmet, Repelled
 from bot.scheduler.plugins.node_affinity import Unselected
+from bot.scheduler.plugins.node_declared_features import FeatureUndeclared
 from bot.scheduler.plugins.node_name import OtherNode
 from bot.scheduler.plugins.node_ports import PortTaken
 from bot.scheduler.plugins.node_resources_fit import Insufficient, TooManyPods
 from bot.scheduler.plugins.node_unschedulable import Cordoned
-from bot.scheduler.plugins.node_volume_limits import VolumeLimit
+from bot.scheduler.plugins.node_volume_limits import DriverMissing, VolumeLimit
 from bot.scheduler.plugins.pod_topology_spread import MissingTopologyKey, Skewed
 from bot.scheduler.plugins.taint_toleration import Untolerated
 from bot.scheduler.plugins.volume_binding import CannotProvision, ClaimUnusable, VolumeElsewhere
@@ -42,7 +50,10 @@ _CAUSES: dict[type[Rejection], Cause] = {
     VolumeElsewhere: Cause.VOLUME_ZONE,
     OtherZone: Cause.VOLUME_ZONE,
     VolumeLimit: Cause.VOLUME_LIMIT,
+    DriverMissing: Cause.VOLUME_LIMIT,
     VolumeInUse: Cause.VOLUME_IN_USE,
+    FeatureUndeclared: Cause.NODE_SELECTOR,
+    **dict.fromkeys((AllocatedElsewhere, AllocationError, NotOffered, TooFewDevices), Cause.DEVICE_CLAIM),
 }
 _UNPROVISIONABLE = {
     "no-volume": Cause.NO_MATCHING_VOLUME,
@@ -116,7 +127,7 @@ class Blocked(Struct, frozen=True, dict=True):
         ]
 
     def nominees(self, nodes: NodeSet) -> list[tuple[str, str]]:
-        """The pods that hold a place on these nodes after preempting, which this pod must leave free."""
+        """The pods that hold a place on these nodes, which this pod must leave free."""
         held = (
             pod for name, pods in self.filters.nominated.items() if self.snapshot.index.has(nodes, name) for pod in pods
         )
@@ -162,6 +173,18 @@ def describe(rejection: Rejection, brief: bool = False) -> Phrase:
             key, facts = "volume_limit", {"driver": driver, "limit": limit}
         case VolumeInUse(volume, holder):
             key, facts = "in_use", {"volume": volume, "holder": holder.key}
+        case DriverMissing(driver):
+            key, facts = "no_driver", {"driver": driver}
+        case TooFewDevices(short):
+            key, facts = "devices", {"device_class": short.request[0].device_class, "stage": short.stage}
+        case AllocatedElsewhere(claim):
+            key, facts = "devices_elsewhere", {"claim": claim}
+        case AllocationError(aborted, _):
+            key, facts = "device_error", {"request": aborted.choice.name}
+        case ClaimFault(_, name, why):
+            key, facts = "device_claim", {"name": name, "why": why}
+        case NotOffered(name) | FeatureUndeclared(name):
+            key, facts = "selector", {"unmet": (name,)}
         case OtherNode(wanted):
             key, facts = "other_node", {"wanted": wanted}
         case Cordoned():

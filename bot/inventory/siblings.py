@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from bot.inventory.labels import Label, is_pool_key
-from bot.inventory.same import Same
 from bot.model import podspec, selectors, templates
 from bot.model.raw import Raw, items, walk
 from bot.model.release import Neighbour
+from bot.model.same import Same
 from bot.model.selectors import Toleration
 
 ENOUGH_SIBLINGS = 3  # fewer say little about a cluster's style

@@ -51,6 +51,7 @@ class Cause(StrEnum):
     SCHEDULER_STALLED = "scheduler-stalled"
     SCHEDULER_BUG = "scheduler-bug"
     SCHEDULER_BYPASSED = "scheduler-bypassed"
+    GANG_WAITING = "gang-waiting"
     # never created
     QUOTA_EXCEEDED = "quota-exceeded"
     CREATE_REJECTED = "create-rejected"
@@ -108,5 +109,5 @@ NOT_SIMULATED = (
     | KUEUE
     | STARTUP
     | COMES_FIRST
-    | {Cause.DEVICE_CLAIM, Cause.PROVISIONER_ABSENT, Cause.PROVISIONING_FAILED}
+    | {Cause.GANG_WAITING, Cause.PROVISIONER_ABSENT, Cause.PROVISIONING_FAILED}
 )

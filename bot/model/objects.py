@@ -11,6 +11,7 @@ from bot.model.selectors import Labels, Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 
 
 def time_of(value: Any) -> float | None:
@@ -99,6 +100,7 @@ class Pod(Struct, frozen=True, gc=False):
     trouble: str = ""  # CrashLoopBackOff, Evicted, OOMKilled and the like
     raw: Raw | None = None
     crash: Crash | None = None  # None for a pod that is Pending, ready or Succeeded
+    volcano_group: str = ""
 
     @property
     def key(self) -> str:
@@ -147,6 +149,7 @@ def pod_from(raw: Raw) -> Pod:
         trouble=status.get("reason") or _waiting_reason(status),
         raw=raw if phase == "Pending" else None,
         crash=None if phase in ("Pending", "Succeeded") or (ready and ready.true) else crash_of(spec, status),
+        volcano_group=dig(meta, "annotations", VOLCANO_GROUP) or "",
     )
 
 
@@ -171,6 +174,8 @@ class Node(Struct, frozen=True):
     created: float = 0
     version: str = ""
     tainted_at: dict[str, float] = {}  # by key, for the taints that Kubernetes has dated
+    features: tuple[str, ...] = ()  # that its kubelet declares
+    copy_of: str = ""  # for a node that a simulation adds: the one whose devices and drivers it would have too
 
     @property
     def zone(self) -> str:
@@ -199,6 +204,7 @@ def node_from(raw: Raw) -> Node:
         created=time_of(meta.get("creationTimestamp")) or 0,
         version=str(dig(status, "nodeInfo", "kubeletVersion") or ""),
         tainted_at={str(t.get("key")): at for t in items(raw, "spec", "taints") if (at := time_of(t.get("timeAdded")))},
+        features=tuple(status.get("declaredFeatures") or ()),
     )
 
 

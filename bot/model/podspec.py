@@ -1,6 +1,9 @@
 """What the scheduler reads of a pod's spec. Hashable, so that replicas share one record and are judged once."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from msgspec import Struct
 
@@ -13,6 +16,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 DEFAULT_SCHEDULER = "default-scheduler"
 ANY_ADDRESS = "0.0.0.0"
 NATIVE = ("cpu", "memory", "ephemeral-storage")
+_SIZES = ("wanted", "allocated", "actual")  # they differ during an in-place resize
 
 
 class PodTerm(Struct, frozen=True):
@@ -53,6 +57,14 @@ class Disk(Struct, frozen=True):
     monitors: tuple[str, ...] = ()
 
 
+class DeviceClaim(Struct, frozen=True):
+    """An entry of `resourceClaims`. It names either a ResourceClaim or a template for one."""
+
+    name: str
+    claim: str
+    template: str
+
+
 class PodSpec(Struct, frozen=True, cache_hash=True, weakref=True):
     requests: tuple[tuple[str, int], ...] = ()
     node_selector: tuple[Requirement, ...] = ()
@@ -72,6 +84,9 @@ class PodSpec(Struct, frozen=True, cache_hash=True, weakref=True):
     priority_class: str = ""
     has_deadline: bool = False  # activeDeadlineSeconds is set
     preempts: bool = True
+    devices: tuple[DeviceClaim, ...] = ()
+    group: tuple[str, ...] = ()  # its PodGroup; in 1.35 its Workload, the group there, and the replica key
+    resize_overlap: tuple[tuple[str, int], ...] = ()  # the part of `requests` that 1.37 no longer counts
 
 
 def pod_spec(spec: Raw, status: Raw | None = None) -> PodSpec:
@@ -105,7 +120,30 @@ def pod_spec(spec: Raw, status: Raw | None = None) -> PodSpec:
         priority_class=spec.get("priorityClassName") or "",
         has_deadline=spec.get("activeDeadlineSeconds") is not None,
         preempts=spec.get("preemptionPolicy") != "Never",
+        devices=tuple(
+            DeviceClaim(*(entry.get(key) or "" for key in ("name", "resourceClaimName", "resourceClaimTemplateName")))
+            for entry in items(spec, "resourceClaims")
+        ),
+        group=_group(spec),
+        resize_overlap=_resize_overlap(spec, status, requests),
     )
+
+
+def _group(spec: Raw) -> tuple[str, ...]:
+    if name := dig(spec, "schedulingGroup", "podGroupName"):
+        return (name,)
+    listed = mapping(spec, "workloadRef")
+    return tuple(listed.get(key) or "" for key in ("name", "podGroup", "podGroupReplicaKey")) if listed else ()
+
+
+def _resize_overlap(spec: Raw, status: Raw | None, requests: dict[str, int]) -> tuple[tuple[str, int], ...]:
+    """While one container grows and another shrinks, the largest total is less than the total of the largest sizes."""
+    states = items(status, "containerStatuses") + items(status, "initContainerStatuses")
+    if sum(state.get("resources") is not None for state in states) < 2:
+        return ()
+    totals = [pod_requests(spec, status, [size]) for size in _SIZES]
+    overlap = {name: amount - max(total.get(name, 0) for total in totals) for name, amount in requests.items()}
+    return tuple(sorted((name, amount) for name, amount in overlap.items() if amount > 0))
 
 
 def containers(spec: Raw) -> list[Raw]:
@@ -121,20 +159,23 @@ def container_requests(container: Raw) -> Counter[str]:
     return amounts(mapping(container, "resources", "limits") | mapping(container, "resources", "requests"))
 
 
-def pod_requests(spec: Raw, status: Raw | None = None) -> dict[str, int]:
+def pod_requests(spec: Raw, status: Raw | None = None, sizes: Sequence[str] = _SIZES) -> dict[str, int]:
     """The room that a pod takes: its containers and sidecars, or its largest init phase, plus overhead."""
     held = {s.get("name"): s for s in items(status, "containerStatuses") + items(status, "initContainerStatuses")}
     infeasible = any(
         c.get("type") == "PodResizePending" and c.get("reason") == "Infeasible" for c in items(status, "conditions")
     )
 
-    def running(container: Raw) -> Counter[str]:
-        asked, state = container_requests(container), held.get(container.get("name"), {})
+    def largest(asked: Counter[str], state: Raw, counted: Sequence[str]) -> Counter[str]:
         if state.get("resources") is None:
             return asked
-        # During an in-place resize the larger of the old and new sizes is held.
-        actual = amounts(mapping(state, "resources", "requests")) | amounts(mapping(state, "allocatedResources"))
-        return actual if infeasible else actual | asked
+        actual = amounts(mapping(state, "resources", "requests"))
+        allocated = amounts(mapping(state, "allocatedResources")) or actual
+        each = {"wanted": Counter[str]() if infeasible else asked, "allocated": allocated, "actual": actual}
+        return reduce(or_, (each[size] for size in counted))
+
+    def running(container: Raw) -> Counter[str]:
+        return largest(container_requests(container), held.get(container.get("name"), {}), sizes)
 
     total: Counter[str] = Counter()
     init_peak: Counter[str] = Counter()
@@ -148,8 +189,10 @@ def pod_requests(spec: Raw, status: Raw | None = None) -> dict[str, int]:
     total |= init_peak
     for name, amount in amounts(mapping(spec, "resources", "limits")).items():
         total.setdefault(name, amount)
-    for name, amount in amounts(mapping(spec, "resources", "requests")).items():
-        total[name] = amount
+    if whole_pod := amounts(mapping(spec, "resources", "requests")):
+        resized = largest(whole_pod, status or {}, _SIZES)
+        for name in whole_pod:
+            total[name] = resized[name]
     total += amounts(mapping(spec, "overhead"))
     return {name: quantity.whole(name, amount) for name, amount in total.items()}
 

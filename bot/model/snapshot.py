@@ -14,6 +14,7 @@ from bot.model.podspec import PodSpec
 from bot.model.room import Room
 
 EVERYWHERE = "*"
+RESIZE_OVERLAP = "resize overlap of "  # with a resource's name, a key of `NodeInfo.requested`
 PodIndex = Mapping[str, Mapping[str, Pod]]
 
 
@@ -32,6 +33,8 @@ class NodeInfo(Struct, frozen=True):
         for pod in added:
             for name, amount in pod.spec.requests:
                 requested[name] = requested.get(name, 0) + amount
+            for name, amount in pod.spec.resize_overlap:
+                requested[RESIZE_OVERLAP + name] = requested.get(RESIZE_OVERLAP + name, 0) + amount
         return NodeInfo(self.node, self.pods + added, requested)
 
 

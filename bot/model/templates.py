@@ -115,6 +115,7 @@ _PARTS: dict[str, Callable[[Raw], Any]] = {
     "ports": _each(lambda container: sorted(p["hostPort"] for p in items(container, "ports") if p.get("hostPort"))),
     "claims": lambda spec: {dig(v, "persistentVolumeClaim", "claimName") for v in items(spec, "volumes")} - {None},
     "references": references,
+    "resourceClaims": _parsed("resourceClaims"),
 }
 
 
@@ -122,7 +123,11 @@ def differences(live: Raw, wanted: Raw) -> list[str]:
     """The parts of a pod's spec that `live` does not have as wanted. A part that is encrypted is passed over."""
     found = []
     for name, read in _PARTS.items():
-        keys = [name] if name in (*PLACEMENT, "schedulerName") else ["containers", "initContainers", "volumes"]
+        keys = (
+            [name]
+            if name in (*PLACEMENT, "schedulerName", "resourceClaims")
+            else ["containers", "initContainers", "volumes"]
+        )
         if all(live.get(key) == wanted.get(key) for key in keys):
             continue
         ours, theirs = read(wanted), read(live)

@@ -17,7 +17,16 @@ from bot.model.objects import Resource
 from bot.model.raw import dig
 from bot.scheduler import claims
 
-_NEEDED_BY_PODS = (claims.CLAIM, claims.CLASS, "ServiceAccount", "PriorityClass", "RuntimeClass")
+_NEEDED_BY_PODS = (
+    "DeviceClass",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+    claims.CLAIM,
+    claims.CLASS,
+    "ServiceAccount",
+    "PriorityClass",
+    "RuntimeClass",
+)
 _RULES = ("ResourceQuota", "LimitRange")
 
 

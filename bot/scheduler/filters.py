@@ -10,8 +10,10 @@ from bot.model.objects import Pod
 from bot.model.snapshot import NodeInfo, Snapshot
 from bot.scheduler import versions
 from bot.scheduler.plugin import Plugin, Pods, Rejection
+from bot.scheduler.plugins.dynamic_resources import DynamicResources
 from bot.scheduler.plugins.inter_pod_affinity import InterPodAffinity
 from bot.scheduler.plugins.node_affinity import NodeAffinity
+from bot.scheduler.plugins.node_declared_features import NodeDeclaredFeatures
 from bot.scheduler.plugins.node_name import NodeName
 from bot.scheduler.plugins.node_ports import NodePorts
 from bot.scheduler.plugins.node_resources_fit import NodeResourcesFit
@@ -37,6 +39,8 @@ PLUGINS: tuple[type[Plugin], ...] = (
     VolumeZone,
     PodTopologySpread,
     InterPodAffinity,
+    DynamicResources,
+    NodeDeclaredFeatures,
 )
 Verdicts = dict[str, list[Rejection]]
 
@@ -61,6 +65,11 @@ class Filters:
         for other in snapshot.nominated:
             if other.key not in own and other.spec.priority >= pod.spec.priority:
                 self.nominated[other.nominated] = (*self.nominated.get(other.nominated, ()), other)
+
+    @property
+    def devices(self) -> DynamicResources | None:
+        """None for a pod that asks for no device."""
+        return next((plugin for plugin in self.plugins if isinstance(plugin, DynamicResources)), None)
 
     def check(self, info: NodeInfo) -> list[Rejection]:
         """A pod must fit both without the node's nominated pods and with them."""

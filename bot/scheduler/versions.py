@@ -25,6 +25,11 @@ class Features(Struct, frozen=True):
     counts_volume_attachments: bool
     pod_level_resources: bool
     sidecar_host_ports: bool
+    skips_unsound_device_pools: bool
+    mends_extended_resources: bool
+    devices_as_extended_resources: bool
+    node_declared_features: bool
+    resize_counts_largest_total: bool
     volume_hostname_is_node_name: bool
 
 
@@ -47,11 +52,16 @@ SINCE = {
     "counts_volume_attachments": 32,
     "pod_level_resources": 34,
     "sidecar_host_ports": 34,
+    "skips_unsound_device_pools": 35,
+    "mends_extended_resources": 35,
+    "devices_as_extended_resources": 36,
+    "node_declared_features": 36,
+    "resize_counts_largest_total": 37,
 }
 # From 1.27 a bound volume's hostnames were taken for the only node names to try (kubernetes/kubernetes#125398).
 # For each minor version, the patch release that mends it.
 HOSTNAME_BUG_UNTIL = {27: math.inf, 28: math.inf, 29: 11, 30: 7, 31: 3}
-OLDEST, NEWEST = 23, 34  # the range that is compared with real schedulers
+OLDEST, NEWEST = 23, 37  # the range that is modelled; docs/figures.md says which were compared with a running scheduler
 
 
 @cache

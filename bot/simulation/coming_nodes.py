@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from bot.inventory import node_templates
 from bot.inventory.labels import COMPUTE_CLASS, is_pool_key
 from bot.inventory.node_templates import NodeTemplate
-from bot.inventory.same import Same
 from bot.model import podspec, selectors, templates
 from bot.model.objects import ZONE, Pod, Resource
 from bot.model.podspec import PodSpec
 from bot.model.raw import dig
+from bot.model.same import Same
 from bot.model.selectors import Labels, Requirement, Taint
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bot.inventory import gangs
 from bot.inventory.kinds.base import Workload
 from bot.model import podspec, templates
 from bot.model.diagnosis import Phrase, say
@@ -9,7 +10,7 @@ from bot.model.objects import Pod, Resource
 from bot.model.raw import mapping
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
-from bot.simulation import volumes
+from bot.simulation import devices, volumes
 from bot.simulation.admission import policies
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -35,8 +36,11 @@ def of_workload(live: Workload, workload: Workload, model: Pod, before: Snapshot
         yield say("gaps.controller", workload=str(workload.maker.owner))
     elif workload.is_stand_in and workload.kind != "Pod":
         yield say("gaps.unread", kinds=[workload.kind])
-    if spec.get("resourceClaims"):
-        yield say("gaps.devices")
+    for quota in before.all("ResourceQuota", model.namespace) if devices.are_wanted(model, before) else ():
+        if any(".resource.k8s.io" in name for name in mapping(quota.spec, "hard")):
+            yield say("gaps.device_quota", name=quota.name)
+    if gangs.of(model, before):
+        yield say("gaps.gang")
     if model.spec.scheduler not in DEFAULT_SCHEDULERS:
         yield say("gaps.scheduler", name=model.spec.scheduler)
     if workload.spec.get("nodeName"):

@@ -34,7 +34,7 @@ def new_node(shape: NodeInfo, zone: str, number: int) -> NodeInfo:
     labels = {key: zone if old.zone and value == old.zone else value for key, value in old.labels.items()}
     taints = tuple(taint for taint in old.taints if cause_of(taint) == Cause.TAINT)
     labels |= {HOSTNAME: name} | ({ZONE: zone} if zone else {})
-    node = replace(old, name=name, labels=labels, taints=taints, cordoned=False, ready=None)
+    node = replace(old, name=name, labels=labels, taints=taints, cordoned=False, ready=None, copy_of=old.name)
     return NodeInfo(node).plus(replace(pod, node=name) for pod in shape.pods)
 
 

@@ -6,6 +6,7 @@ Scoring is not modelled. Pods either spread over the emptiest nodes, as the defa
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from typing import cast
 
@@ -16,9 +17,10 @@ from bot.inventory.kinds.daemon_set import pinned_node
 from bot.model.node_index import NodeSet
 from bot.model.objects import Pod
 from bot.model.snapshot import NodeInfo, Snapshot
+from bot.scheduler.devices.allocator import Undecided
 from bot.scheduler.filters import Filters
 from bot.scheduler.versions import Features
-from bot.simulation import volumes
+from bot.simulation import devices, volumes
 
 _TRIED_ONE_BY_ONE = 6  # after so many misses it is quicker to judge all the nodes in groups
 _PER_REPLICA_LABELS = {
@@ -32,13 +34,14 @@ class Placement(Struct, frozen=True):
     snapshot: Snapshot  # with the placed pods on their nodes, and their claims bound
     placed: tuple[Pod, ...]
     left: tuple[Pod, ...]
+    doubts: tuple[Undecided, ...] = ()  # of the pods that were placed without knowing their devices
 
 
-def _likeness(pod: Pod) -> object:
+def _likeness(pod: Pod, snapshot: Snapshot) -> object:
     """Equal for pods that the filters cannot tell apart. A pod with claims changes what the next can bind."""
     spec = replace(pod.spec, node_terms=None) if pod.is_daemon else pod.spec
     labels = {key: value for key, value in pod.labels.items() if key not in _PER_REPLICA_LABELS}
-    return pod.namespace, spec, labels, pod.is_daemon, pod.claims and pod.name
+    return pod.namespace, spec, labels, pod.is_daemon, (pod.claims or devices.are_wanted(pod, snapshot)) and pod.name
 
 
 def place(
@@ -46,18 +49,22 @@ def place(
 ) -> Placement:
     """In the order given, on these nodes only."""
     placed: list[Pod] = []
-    for _, equal in groupby(pods, _likeness):
+    doubts: list[Undecided] = []
+    for _, equal in groupby(pods, partial(_likeness, snapshot=snapshot)):
         batch = list(equal)
         model = replace(batch[0], spec=replace(batch[0].spec, node_terms=None)) if pinned_node(batch[0]) else batch[0]
-        bound = list(
-            _bind(batch, Filters(model, snapshot, features, pods), nodes & snapshot.index.allowed(model.spec), pack)
-        )
+        filters = Filters(model, snapshot, features, pods)
+        bound = list(_bind(batch, filters, nodes & snapshot.index.allowed(model.spec), pack))
         snapshot = snapshot.with_pods(bound)
+        if bound and (plugin := filters.devices):
+            snapshot = snapshot.with_objects(devices.allocated_for(bound[0], plugin))
+            doubts += filter(None, [plugin.doubt(snapshot.index.of([bound[0].node]))])
         if bound and model.claims:
             snapshot = volumes.bind_for(bound[0], snapshot)
         placed += bound
     done = {(pod.namespace, pod.name) for pod in placed}
-    return Placement(snapshot, tuple(placed), tuple(pod for pod in pods if (pod.namespace, pod.name) not in done))
+    left = tuple(pod for pod in pods if (pod.namespace, pod.name) not in done)
+    return Placement(snapshot, tuple(placed), left, tuple(doubts))
 
 
 def _bind(batch: list[Pod], filters: Filters, nodes: NodeSet, pack: bool) -> Iterator[Pod]:

@@ -21,7 +21,7 @@ from bot.model.raw import items, mapping
 from bot.model.snapshot import NodeInfo, Snapshot
 from bot.scheduler import claims
 from bot.scheduler.filters import Filters
-from bot.simulation import gaps, preemption, volumes
+from bot.simulation import devices, gaps, preemption, volumes
 from bot.simulation.scheduling import place
 from bot.simulation.state import State, Tracked
 
@@ -115,7 +115,7 @@ class _Run:
             nodes = snapshot.index.allowed(spec) & state.freed
             if not nodes & wanted or spec.gates or spec.scheduler not in gaps.DEFAULT_SCHEDULERS:
                 continue
-            for name, asked in spec.requests:
+            for name, asked in () if devices.are_wanted(alike[0], snapshot) else spec.requests:
                 nodes &= ~snapshot.room.short_of(name, asked)
             others = [pod for pod in alike if present.get(pod.name) is pod and id(pod) not in own] if nodes else []
             if others and (others[0].claims or others[0].nominated or Filters(others[0], snapshot).passing(nodes)):
@@ -126,6 +126,8 @@ class _Run:
         waiting = [pod for pod in self._own_pods() if not pod.node and pod.deleting is None]
         for claim in (claim for pod in waiting for claim in claims.claims_of(pod, state.snapshot)):
             state.snapshot = state.snapshot.with_objects(volumes.bind_at_once(claim, state.snapshot))
+        for pod in (pod for pod in waiting if pod.spec.devices):
+            state.snapshot = state.snapshot.with_objects(devices.late_claims(pod, state.snapshot, state.before))
         queue = [(pod, state.freed) for pod in self._rivals(waiting)]
         queue += [(pod, state.snapshot.index.everything) for pod in waiting if not pod.spec.gates]
         queue.sort(key=lambda entry: -entry[0].spec.priority)
@@ -133,6 +135,7 @@ class _Run:
         for nodes, entries in groupby(queue, lambda entry: entry[1]):
             placement = place([pod for pod, _ in entries], state.snapshot, nodes, self.pack)
             state.put(placement.placed, placement.snapshot)
+            self.gaps += [say("devices.doubt", why=one.why, detail=one.detail) for one in placement.doubts[:1]]
             left += [pod for pod in placement.left if id(pod) in own]
         for pod in {pod.spec: pod for pod in reversed(left)}.values():
             if found := preemption.victims(pod, state.snapshot):

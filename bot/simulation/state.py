@@ -12,7 +12,7 @@ from bot.model.objects import Node, Pod, Resource
 from bot.model.raw import items, mapping
 from bot.model.snapshot import NodeInfo, Snapshot
 from bot.scheduler import claims
-from bot.simulation import pods, volumes
+from bot.simulation import devices, pods, volumes
 from bot.simulation.admission import rules
 from bot.simulation.admission.quotas import Ledger
 
@@ -85,7 +85,7 @@ class State:
             self.ledger.refund(pod, self.snapshot)
             if tracked := self.tracked.get(self.key_of(pod)):
                 tracked.pods.pop(pod.name, None)
-        self.snapshot = self.snapshot.with_pods(drop=gone)
+        self.snapshot = devices.without(gone, self.snapshot)
         self.freed |= self.snapshot.index.of(pod.node for pod in gone)
         self.writes += len(gone)
 

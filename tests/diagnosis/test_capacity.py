@@ -62,7 +62,7 @@ def test_a_nominated_pod_that_holds_the_place_is_named(world):
     urgent["status"]["nominatedNodeName"] = "work-0"
     answer = world.ask()
     assert answer.codes == ["insufficient-resources"]
-    assert "`other/urgent` has preempted other pods on `work-0`" in answer.text
+    assert "`other/urgent` is nominated to `work-0`" in answer.text
 
 
 def test_spread_names_the_zone_that_needs_a_node(world):

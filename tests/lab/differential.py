@@ -12,8 +12,9 @@ from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig
 from bot.model.snapshot import Snapshot
 from bot.scheduler.filters import Filters
-from tests.lab import install, oracle
-from tests.lab.controlplane import ControlPlane
+from bot.simulation import preemption
+from tests.lab import install, oracle, random_devices, random_preemption
+from tests.lab.controlplane import ControlPlane, Object
 from tests.lab.random_cluster import NAMESPACES, RandomCluster
 
 
@@ -21,6 +22,7 @@ from tests.lab.random_cluster import NAMESPACES, RandomCluster
 class Outcome:
     cells: int = 0
     rejections: Counter[str] = field(default_factory=Counter)  # by the real scheduler, for each plugin
+    preemptions: int = 0  # the cells in which the real scheduler would evict
     differences: list[str] = field(default_factory=list)
 
     def add(self, label: str, snapshot: Snapshot, real: oracle.Verdicts) -> None:
@@ -35,11 +37,22 @@ class Outcome:
                     extra, missed = sorted(set(ours) - set(theirs)), sorted(set(theirs) - set(ours))
                     self.differences.append(f"{label} {key} on {node}: only ours {extra}, only theirs {missed}")
 
+    def add_preemptions(self, label: str, snapshot: Snapshot, real: oracle.Verdicts) -> None:
+        names = {pod.uid: pod.name for pod in snapshot.all_pods()}
+        for key, nodes in real.items():
+            namespace, name = key.split("/")
+            found = dict(preemption.candidates(snapshot.pods[namespace][name], snapshot))
+            self.preemptions += len(nodes)
+            for node in snapshot.nodes:
+                ours, theirs = sorted(p.name for p in found.get(node, ())), sorted(map(names.get, nodes.get(node, ())))
+                if ours != theirs:
+                    self.differences.append(f"{label} {key} on {node}: we evict {ours}, they evict {theirs}")
 
-def populate(plane: ControlPlane, cluster: RandomCluster) -> None:
+
+def populate(plane: ControlPlane, cluster: RandomCluster, more: list[Object]) -> None:
     for name, labels in NAMESPACES.items():
-        plane.namespace(name, labels)
-    plane.create_all(cluster.nodes + cluster.classes + cluster.storage.objects)
+        plane.namespace(name, labels | {"resource.kubernetes.io/admin-access": "true"})
+    plane.create_all(cluster.nodes + cluster.classes + cluster.storage.objects + more)
     plane.create_all(cluster.bound + cluster.nominated + cluster.pending)
     for doomed in cluster.terminating + cluster.storage.deleted:  # no kubelet or controller finishes the deletion
         plane.call("DELETE", f"{plane.collection(doomed)}/{doomed['metadata']['name']}")
@@ -57,16 +70,24 @@ async def _read(plane: ControlPlane, keep: Path | None) -> Snapshot:
 
 
 def compare(version: str, seed: int, outcome: Outcome, pods: int = 60, keep: Path | None = None) -> None:
-    """With `keep`, the snapshot and the real verdicts are left in that folder."""
+    """With `keep`, the snapshot and the real verdicts are left in that folder.
+
+    From 1.34 on the cluster has devices and preemption. The gated features of devices are on for two seeds in three.
+    """
     name = f"v{version}-{seed}"
-    with ControlPlane(version) as plane:
-        cluster = RandomCluster(seed, plane.minor, pending=pods)
-        populate(plane, cluster)
+    minor = int(version.split(".")[1])
+    cluster, more, gates = RandomCluster(seed, minor, pending=pods), [], minor >= 34 and seed % 3 > 0
+    if minor >= 34:
+        more = random_devices.RandomDevices(cluster, gates).objects + random_preemption.add(cluster)
+    flags = random_devices.SERVER_FLAGS if gates else ()
+    with ControlPlane(version, flags=flags) as plane:
+        populate(plane, cluster, more)
         snapshot = asyncio.run(_read(plane, keep and keep / f"{name}.snapshot.json"))
-        real = oracle.verdicts(plane, cluster.pending)
+        real, evicted = oracle.verdicts(plane, cluster.pending, *flags[:1])
     if keep:
-        (keep / f"{name}.verdicts.json").write_text(json.dumps({"pods": real}))
+        (keep / f"{name}.verdicts.json").write_text(json.dumps({"pods": real, "victims": evicted}))
     outcome.add(name, snapshot, real)
+    outcome.add_preemptions(name, snapshot, evicted)
 
 
 def main() -> int:
@@ -86,7 +107,8 @@ def main() -> int:
             compare(version, seed, outcome, args.pods, args.keep)
         print(*outcome.differences[:20], sep="\n", end="\n" * bool(outcome.differences))
         print(f"{version}: {outcome.cells:,} cells, {len(outcome.differences):,} differences")
-        print("  rejected by " + ", ".join(f"{p} {outcome.rejections[p]:,}" for p in oracle.PLUGINS), flush=True)
+        print("  rejected by " + ", ".join(f"{p} {count:,}" for p, count in sorted(outcome.rejections.items())))
+        print(f"  {outcome.preemptions:,} cells with victims of preemption", flush=True)
         cells, differences = cells + outcome.cells, differences + len(outcome.differences)
     print(f"In all: {cells:,} cells, {differences:,} differences")
     return 1 if differences else 0

@@ -194,3 +194,12 @@ class RandomCluster:
             # That scheduler crashes when it counts a nominated pod in a domain that the pod's affinity excludes.
             spec["priorityClassName"] = "high"
         return pod
+
+    def preemptor(self, name: str) -> Object:
+        """It may go on any node, so that mostly other pods are in its way."""
+        pod = self._pod(name, 0.3)
+        spec = pod["spec"]
+        spec["tolerations"] = [{"operator": "Exists"}]
+        spec |= self.some(priorityClassName=(0.8, "high"), topologySpreadConstraints=(0.25, [self._spread(ZONE)]))
+        spec["volumes"] = spec.get("volumes", []) if self.chance(0.3) else []
+        return pod

@@ -27,7 +27,7 @@ class Collection(Struct, frozen=True):
 
     @property
     def always_served(self) -> bool:
-        return self.kind.built_in and len(self.kind.versions) == 1
+        return self.kind.built_in and self.kind.versions == ("v1",)
 
     @property
     def query(self) -> dict[str, str]:

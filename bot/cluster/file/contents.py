@@ -17,8 +17,15 @@ from bot.errors import InputError
 from bot.model.objects import time_of
 from bot.model.snapshot import Snapshot
 
-_SPELLINGS = {spelling: kind.name for kind in KINDS for spelling in (kind.name.lower(), kind.plural)}
+# Without its group, a name means the last of the kinds that have it: "Workload" is Kueue's.
+_SPELLINGS = {name.lower(): kind.name for kind in KINDS for name in (kind.name, kind.api_kind, kind.plural)}
 _FORMER_GROUPS = {"Event": "events.k8s.io", "Deployment": "extensions", "DaemonSet": "extensions"}
+_IN_GROUP = {
+    (name.lower(), group): kind
+    for kind in KINDS
+    for name in (kind.api_kind, kind.plural)
+    for group in (kind.group, _FORMER_GROUPS.get(kind.name))
+}
 # Moments that have happened, as opposed to deadlines.
 _PAST = frozenset(
     "creationTimestamp firstTimestamp lastTimestamp deprecatedLastTimestamp eventTime lastObservedTime renewTime "  # noqa: SIM905
@@ -130,8 +137,9 @@ class _Contents:
 
 def _kind(name: str, api_version: str) -> Kind | None:
     """Other API groups have a Node, a Job or an Application too."""
-    kind, group = BY_NAME.get(_SPELLINGS.get(name.lower(), "")), api_version.rpartition("/")[0]
-    return kind if kind and (not api_version or group in (kind.group, _FORMER_GROUPS.get(kind.name))) else None
+    if api_version:
+        return _IN_GROUP.get((name.lower(), api_version.rpartition("/")[0]))
+    return BY_NAME.get(_SPELLINGS.get(name.lower(), ""))
 
 
 def read_snapshot(path: Path) -> Snapshot:

@@ -8,7 +8,7 @@ import msgspec
 
 from bot import redact
 from bot.cluster import decode
-from bot.cluster.kinds import started_pods, trim
+from bot.cluster.kinds import BY_NAME, started_pods, trim
 from bot.model.raw import Raw, timestamp
 
 _encode = msgspec.json.encode
@@ -19,6 +19,7 @@ def cleaned(kind: str, api_version: str, content: bytes | msgspec.Raw) -> bytes:
     decode.record(kind, api_version, content)
     reduced = started_pods.reduced(content) if kind == "Pod" else None
     raw = trim.trimmed(kind, api_version, reduced or content)
+    raw["kind"] = BY_NAME[kind].api_kind
     for part in list(raw):
         if isinstance(raw[part], dict) and part in ("metadata", "spec", "status"):
             raw[part] = {k: v for key, value in raw[part].items() for k, v in _redacted(_encode({key: value})).items()}

@@ -2,19 +2,34 @@
 
 from msgspec import Struct
 
-from bot.cluster.kinds import autoscalers, control_plane, deployers, fields, kueue, pods, storage, workloads
+from bot.cluster.kinds import (
+    autoscalers,
+    control_plane,
+    deployers,
+    devices,
+    fields,
+    gangs,
+    kueue,
+    pods,
+    storage,
+    workloads,
+)
 
 _BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io", "coordination.k8s.io")
 
 
 class Kind(Struct, frozen=True):
-    name: str
+    name: str  # followed by its group, where several groups have a kind of that name
     group: str
     plural: str
     record: type[fields.Object]  # what is kept of it, and checked
     versions: tuple[str, ...] = ("v1",)  # in order of preference
     namespaces: tuple[str, ...] = ()  # read only in these
     only: str = ""  # read only the object of this name
+
+    @property
+    def api_kind(self) -> str:
+        return self.name.partition(".")[0]
 
     @property
     def built_in(self) -> bool:
@@ -24,6 +39,8 @@ class Kind(Struct, frozen=True):
 VITAL = ("Node", "Pod")  # without these there is no diagnosis
 _ADMISSION = "admissionregistration.k8s.io"
 _KUEUE = ("v1beta2", "v1beta1")
+_DEVICES = ("v1", "v1beta2", "v1beta1")
+_GANGS, _COSCHEDULING, _VOLCANO = "scheduling.k8s.io", "scheduling.x-k8s.io", "scheduling.volcano.sh"
 KINDS = (
     Kind("Node", "", "nodes", control_plane.Node),
     Kind("Pod", "", "pods", pods.Pod),
@@ -76,9 +93,17 @@ KINDS = (
     Kind("PriorityClass", "scheduling.k8s.io", "priorityclasses", control_plane.PriorityClass),
     Kind("RuntimeClass", "node.k8s.io", "runtimeclasses", control_plane.RuntimeClass),
     Kind("Lease", "coordination.k8s.io", "leases", control_plane.Lease, namespaces=("kube-system", "kube-node-lease")),
+    Kind("DeviceClass", "resource.k8s.io", "deviceclasses", devices.DeviceClass, _DEVICES),
+    Kind("ResourceSlice", "resource.k8s.io", "resourceslices", devices.ResourceSlice, _DEVICES),
+    Kind("ResourceClaim", "resource.k8s.io", "resourceclaims", devices.ResourceClaim, _DEVICES),
+    Kind("ResourceClaimTemplate", "resource.k8s.io", "resourceclaimtemplates", devices.ResourceClaimTemplate, _DEVICES),
     Kind(
-        "ResourceClaim", "resource.k8s.io", "resourceclaims", control_plane.ResourceClaim, ("v1", "v1beta2", "v1beta1")
+        "DeviceTaintRule", "resource.k8s.io", "devicetaintrules", devices.DeviceTaintRule, ("v1", "v1beta2", "v1alpha3")
     ),
+    Kind(f"Workload.{_GANGS}", _GANGS, "workloads", gangs.Workload, ("v1alpha1",)),
+    Kind(f"PodGroup.{_GANGS}", _GANGS, "podgroups", gangs.PodGroup, ("v1beta1", "v1alpha3", "v1alpha2")),
+    Kind(f"PodGroup.{_COSCHEDULING}", _COSCHEDULING, "podgroups", gangs.PodGroup, ("v1alpha1",)),
+    Kind(f"PodGroup.{_VOLCANO}", _VOLCANO, "podgroups", gangs.PodGroup, ("v1beta1",)),
     Kind("Workload", "kueue.x-k8s.io", "workloads", kueue.Workload, _KUEUE),
     Kind("LocalQueue", "kueue.x-k8s.io", "localqueues", kueue.Queue, _KUEUE),
     Kind("ClusterQueue", "kueue.x-k8s.io", "clusterqueues", kueue.Queue, _KUEUE),

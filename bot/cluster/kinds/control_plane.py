@@ -1,7 +1,5 @@
 """Nodes, events and leases, and the objects that admission reads."""
 
-from typing import Any
-
 from bot.cluster.kinds.fields import (
     Amounts,
     Count,
@@ -34,6 +32,7 @@ class NodeStatus(Status):
     allocatable: Amounts = None
     capacity: Amounts = None
     nodeInfo: NodeInfo | None = None
+    declaredFeatures: Texts = None
 
 
 class Node(Object):
@@ -155,29 +154,3 @@ class Policy(Object):
     """A ValidatingAdmissionPolicy, or its binding."""
 
     spec: Map = None
-
-
-class Devices(Part):
-    requests: Any = None
-    results: Any = None
-
-
-class Allocation(Part):
-    devices: Devices | None = None
-    nodeSelector: Any = None
-
-
-class DeviceClaimSpec(Part):
-    devices: Devices | None = None
-
-
-class DeviceClaimStatus(Part):
-    allocation: Allocation | None = None
-    reservedFor: Any = None
-
-
-class ResourceClaim(Object):
-    """Without the drivers' own configuration."""
-
-    spec: DeviceClaimSpec | None = None
-    status: DeviceClaimStatus | None = None

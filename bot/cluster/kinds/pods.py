@@ -172,7 +172,12 @@ class SizedContainer(Named):
     restartPolicy: Text = None
 
 
+class RestartRule(Part):
+    action: Text = None
+
+
 class Container(SizedContainer):
+    restartPolicyRules: Many[RestartRule] = None
     imagePullPolicy: Text = None
     ports: Many[Port] = None
     env: Many[Variable] = None
@@ -191,6 +196,17 @@ class Placement(Part):
     schedulerName: Text = None
 
 
+class DeviceClaim(Named):
+    resourceClaimName: Text = None
+    resourceClaimTemplateName: Text = None
+
+
+class GroupReference(Named):
+    podGroupName: Text = None
+    podGroup: Text = None
+    podGroupReplicaKey: Text = None
+
+
 class PodSpec(Placement):
     containers: Many[Container] = None
     initContainers: Many[Container] = None
@@ -198,7 +214,9 @@ class PodSpec(Placement):
     nodeName: Text = None
     resources: Resources | None = None
     overhead: Amounts = None
-    resourceClaims: Any = None
+    resourceClaims: Many[DeviceClaim] = None
+    schedulingGroup: GroupReference | None = None
+    workloadRef: GroupReference | None = None
     schedulingGates: Many[Named] = None
     priority: Count = None
     preemptionPolicy: Text = None
@@ -253,7 +271,9 @@ class PodStatus(Status):
     qosClass: Text = None
     containerStatuses: Many[ContainerStatus] = None
     initContainerStatuses: Many[ContainerStatus] = None
-    resourceClaimStatuses: Any = None
+    resourceClaimStatuses: Many[DeviceClaim] = None
+    resources: Resources | None = None
+    allocatedResources: Amounts = None
 
 
 class Pod(Object):

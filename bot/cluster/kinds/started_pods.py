@@ -14,7 +14,7 @@ from msgspec import Struct
 from bot.cluster.kinds import sharing
 from bot.cluster.kinds.fields import LabelMap
 from bot.model import podspec
-from bot.model.objects import Owner, Pod, crash_of, owner_of, time_of
+from bot.model.objects import VOLCANO_GROUP, Owner, Pod, crash_of, owner_of, time_of
 from bot.model.podspec import PodSpec
 from bot.model.selectors import Labels
 
@@ -25,11 +25,16 @@ class _Part(Struct, gc=False, omit_defaults=True):
     pass
 
 
+class _Annotations(_Part):
+    volcano_group: str = msgspec.field(default="", name=VOLCANO_GROUP)
+
+
 class _Metadata(_Part):
     name: str
     namespace: str = "default"
     uid: str = ""
     labels: msgspec.Raw = _NULL
+    annotations: _Annotations | None = None
     ownerReferences: msgspec.Raw = _NULL
     creationTimestamp: str | None = None
     deletionTimestamp: str | None = None
@@ -64,6 +69,9 @@ class _Spec(_Part):
     resources: msgspec.Raw = _NULL
     overhead: msgspec.Raw = _NULL
     schedulingGates: msgspec.Raw = _NULL
+    resourceClaims: msgspec.Raw = _NULL
+    schedulingGroup: msgspec.Raw = _NULL
+    workloadRef: msgspec.Raw = _NULL
     hostNetwork: bool = False
     priority: int = 0
     schedulerName: str = ""
@@ -106,6 +114,8 @@ class _Status(_Part):
     conditions: tuple[_Condition, ...] = ()
     containerStatuses: tuple[_ContainerStatus, ...] = ()
     initContainerStatuses: tuple[_ContainerStatus, ...] = ()
+    resources: msgspec.Raw = _NULL
+    allocatedResources: msgspec.Raw = _NULL
 
 
 class _Pod(_Part):
@@ -131,6 +141,8 @@ def reduced(content: bytes | msgspec.Raw) -> bytes | None:
     if (pod := _started(content)) is None:
         return None
     pod.spec.volumes = tuple(volume for volume in pod.spec.volumes if volume != _Volume(volume.name))
+    if pod.metadata.annotations == _Annotations():
+        pod.metadata.annotations = None
     read = ("Ready", "PodScheduled", "PodResizePending")
     pod.status.conditions = tuple(condition for condition in pod.status.conditions if condition.type in read)
     return _encode(pod)
@@ -165,6 +177,7 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
     for container in status.containerStatuses + status.initContainerStatuses:
         container.ready, container.restartCount, container.state, container.lastState = False, 0, None, None
     sizes = _Status("", "", "", tuple(resizing), status.containerStatuses, status.initContainerStatuses)
+    sizes.resources, sizes.allocatedResources = status.resources, status.allocatedResources
     return Pod(
         meta.name,
         sys.intern(meta.namespace),
@@ -182,6 +195,7 @@ def decode(content: bytes | msgspec.Raw) -> Pod | None:
         status.nominatedNodeName,
         sys.intern(trouble),
         crash=crash,
+        volcano_group=meta.annotations.volcano_group if meta.annotations else "",
     )
 
 

@@ -73,6 +73,7 @@ class StorageClass(Object):
 class DriverSpec(Part):
     attachRequired: Flag = None
     storageCapacity: Flag = None
+    preventPodSchedulingIfMissing: Flag = None
 
 
 class CSIDriver(Object):

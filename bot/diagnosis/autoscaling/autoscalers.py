@@ -27,6 +27,7 @@ _WANT_A_NODE = {
     Cause.VOLUME_ZONE,
     Cause.VOLUME_LIMIT,
     Cause.NODE_CORDONED,
+    Cause.DEVICE_CLAIM,
 }
 
 

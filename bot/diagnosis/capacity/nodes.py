@@ -6,6 +6,7 @@ from bot.diagnosis.blockers import Blocked, Held
 from bot.diagnosis.capacity import agents
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
+from bot.scheduler.plugins.node_declared_features import FeatureUndeclared
 from bot.scheduler.plugins.taint_toleration import Untolerated
 
 PHRASES = {
@@ -46,3 +47,10 @@ def finding(cause: Cause, blocked: Blocked, held: Held) -> Finding:
         **blocked.facts,
     )
     return Finding(cause, phrase, shared=blocked.pool)
+
+
+def undeclared(blocked: Blocked, held: Held) -> Finding:
+    features = sorted({rejection.feature for rejection in held.rejections if isinstance(rejection, FeatureUndeclared)})
+    kubelets = sorted({info.node.version for info in blocked.snapshot.infos(held.nodes)} - {""})
+    phrase = say("nodes.undeclared", features=features, kubelets=kubelets, **blocked.facts)
+    return Finding(Cause.NODE_SELECTOR, phrase, shared=blocked.pool)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.diagnosis.blockers import SAMPLE_NODES, Blocked, Held
-from bot.diagnosis.capacity import origins
+from bot.diagnosis.capacity import origins, preemption
 from bot.diagnosis.context import Context
 from bot.inventory import workloads
 from bot.inventory.labels import INSTANCE_TYPE
@@ -50,6 +50,7 @@ def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
         "also": also,
         "fragmented": sum(frees) >= asked > 0,
         "nominees": blocked.nominees(held.nodes),
+        "no_preemption": preemption.why_not(blocked, held.nodes),
         "replaced": any(_is_gone(blocked, pod) for pod in blocked.context.workload.placed),
         "growth": growth,
         "node": blocked.snapshot.index.first(held.nodes).name,

@@ -14,7 +14,8 @@ from bot.simulation.new_nodes import emptied
 
 def too_large(blocked: Blocked) -> list[Finding]:
     """One for each resource of which even a node with only its DaemonSets has too little."""
-    asked = dict(blocked.pod.spec.requests)
+    as_devices = plugin.classes if (plugin := blocked.filters.devices) else {}
+    asked = {name: amount for name, amount in blocked.pod.spec.requests if name not in as_devices}
     short: dict[frozenset[str], list[NodeInfo]] = defaultdict(list)
     for info in blocked.snapshot.infos(blocked.nodes):
         lacking = frozenset(name for name, amount in asked.items() if amount > info.node.allocatable.get(name, 0))

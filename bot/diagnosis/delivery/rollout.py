@@ -14,6 +14,7 @@ from bot.scheduler.plugin import Rejection
 from bot.scheduler.plugins.inter_pod_affinity import Repelled
 from bot.scheduler.plugins.node_ports import PortTaken
 from bot.scheduler.plugins.volume_restrictions import VolumeInUse
+from bot.simulation import devices
 from bot.simulation.scheduling import place
 
 
@@ -36,7 +37,7 @@ def in_the_way(blocked: Blocked) -> tuple[list[Cause], bool]:
         and holder.key in keys
         and (cause := cause_of(rejection, info.node, context.pools))
     }
-    freed = old and not ruled and not place([blocked.pod], snapshot.with_pods(drop=old), blocked.nodes).left
+    freed = old and not ruled and not place([blocked.pod], devices.without(old, snapshot), blocked.nodes).left
     return sorted(blocked.held if freed else ruled), bool(ruled)
 
 

@@ -146,9 +146,11 @@ def _selected(spec: PodSpec, pools: Iterable[Label]) -> set[Label]:
 
 def equipped(context: Context, spec: PodSpec) -> NodeSet:
     """The nodes that have the devices which the pod requests. Empty when it requests none."""
-    wanted = [name for name, _ in spec.requests if name not in podspec.NATIVE]
-    infos = context.snapshot.nodes.values() if wanted else ()
-    return context.index.of(i.node.name for i in infos if all(map(i.node.allocatable.get, wanted)))
+    plugin = context.filters.devices
+    wanted = [name for name, _ in spec.requests if name not in (*podspec.NATIVE, *(plugin.classes if plugin else ()))]
+    infos = context.snapshot.nodes.values() if wanted or plugin else ()
+    nodes = context.index.of(i.node.name for i in infos if all(map(i.node.allocatable.get, wanted)))
+    return plugin.equipped(nodes) if plugin else nodes
 
 
 def _with_the_hardware(context: Context, spec: PodSpec) -> list[Label]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from bot.diagnosis.autoscaling import autoscalers
 from bot.diagnosis.blockers import Blocked, Held
+from bot.diagnosis.capacity import devices, preemption, room, sizes, units
 from bot.diagnosis.capacity import nodes as node_state
-from bot.diagnosis.capacity import preemption, room, sizes, units
 from bot.diagnosis.context import Context
 from bot.diagnosis.delivery import rollout
 from bot.diagnosis.findings import Findings, Observations, Target
@@ -21,6 +21,7 @@ from bot.model.diagnosis import Finding
 from bot.model.node_index import NodeSet
 from bot.model.objects import ZONE, Pod
 from bot.model.snapshot import Snapshot
+from bot.simulation import devices as simulated_devices
 from bot.simulation.new_nodes import Growth
 from bot.simulation.pods import copies
 from bot.simulation.scheduling import place
@@ -70,7 +71,7 @@ def _during_a_rollout(context: Context, pods: Sequence[Pod], nodes: NodeSet) -> 
     lasting = Findings()
     if not workload.one_for_each_node:
         every = copies(pods[0], min(workload.desired, MOST_REPLICAS))
-        without = context.snapshot.with_pods(drop=workload.pods + workload.leaving)
+        without = simulated_devices.without(workload.pods + workload.leaving, context.snapshot)
         lasting = Findings.of(_on_the_pool(context, _blocked(context, every, without, nodes), len(every), nodes))
     # When only room is short, the nodes that the rest need end a deadlock too.
     if not lasting.found or (by_rule and not workload.may_stop_another):
@@ -86,6 +87,8 @@ def _blocked(context: Context, pods: Sequence[Pod], snapshot: Snapshot, nodes: N
         return [
             Blocked(context, (pod,), 0, outcome.snapshot, snapshot.index.of([pinned_node(pod) or ""])) for pod in each
         ]
+    if outcome.left and (plugin := devices.plugin_for(outcome.left[0], outcome.snapshot)).active:
+        nodes = plugin.equipped(nodes) or nodes  # what else is wrong with a node that lacks the devices is no cause
     return [Blocked(context, outcome.left, len(outcome.placed), outcome.snapshot, nodes)] if outcome.left else []
 
 
@@ -137,6 +140,10 @@ def _findings_of(cause: Cause, blocked: Blocked, held: Held, growth: Growth) -> 
     match cause:
         case Cause.INSUFFICIENT_RESOURCES:
             return sizes.too_large(blocked) or [room.full(blocked, held, growth)]
+        case Cause.DEVICE_CLAIM:
+            return [devices.on_the_pool(blocked, held, growth)]
+        case Cause.NODE_SELECTOR:
+            return [node_state.undeclared(blocked, held)]
         case Cause.TOO_MANY_PODS:
             return [room.pod_limit(blocked, held, growth)]
         case Cause.HOST_PORT:

@@ -2,6 +2,8 @@
 
 import re
 
+from bot.diagnosis.capacity import devices
+from bot.inventory import gangs
 from bot.model.objects import Pod
 from bot.scheduler.filters import Filters
 
@@ -17,9 +19,11 @@ _PLUGINS = {
     "InterPodAffinity": r"pods? (anti-)?affinity",
     "VolumeZone": r"volume zone",
     "VolumeRestrictions": r"no available disk|ReadWriteOncePod",
-    "NodeVolumeLimits": r"max volume count",
+    "NodeVolumeLimits": r"max volume count|CSI driver is not installed",
+    "DynamicResources": devices.BLAMED,
+    "NodeDeclaredFeatures": r"required features",
 }
-_NOT_MODELLED = r"cannot allocate all claims|resourceclaim|plugin\(s\) \[?VolumeBinding"
+_NOT_MODELLED = r"allocate devices|plugin\(s\) \[?VolumeBinding"
 _TAIL = re.compile(r"\.? (?:no new claims to deallocate|preemption:|not found$|still not schedulable).*", re.S)
 
 
@@ -31,13 +35,17 @@ def said(pod: Pod) -> str:
 def unexplained(filters: Filters) -> list[str]:
     """The scheduler's reasons for which the model rejects no node."""
     pod, snapshot = filters.pod, filters.snapshot
+    if gangs.of(pod, snapshot):  # the scheduler judges a member with the others already placed
+        return []
+    modelled = {rejection.plugin for group in filters.everywhere for rejection in group.rejections}
+    if filters.devices and filters.devices.doubt(snapshot.index.allowed(pod.spec)):
+        modelled.add("DynamicResources")
     match = re.match(r"0/(\d+) nodes are available: (.*)", said(pod), re.S)
     if not match:
         scheduled = pod.condition("PodScheduled")
         broke = scheduled and scheduled.reason == "SchedulerError" and "VolumeBinding" not in said(pod)
-        return [said(pod)] if broke else []
+        return [said(pod)] if broke and not ("DynamicResources" in modelled and "DynamicResources" in said(pod)) else []
     current = int(match[1]) == len(snapshot.nodes)  # else the message is about a cluster that has changed since
-    modelled = {rejection.plugin for group in filters.everywhere for rejection in group.rejections}
     found = []
     for clause in re.split(r", (?=\d+ )", match[2].rstrip(". ")):
         reason = re.sub(r"^\d+ ", "", clause)

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bot.diagnosis.autoscaling.scale_up import is_karpenters
+from bot.diagnosis.capacity import devices
 from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.findings import Observations, about_a_name
 from bot.diagnosis.placement import virtual
 from bot.diagnosis.storage.chain import is_being_provisioned
-from bot.inventory import names
+from bot.inventory import gangs, names
 from bot.inventory.workloads import top_owner
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
@@ -19,6 +20,7 @@ from bot.model.snapshot import Snapshot
 from bot.simulation.gaps import DEFAULT_SCHEDULERS
 
 LONG_DEAD = 180  # from here on a lapsed lease is named even for a pod that has a fault of its own
+BINDING_SECONDS = 15 * 60  # the longest that a pod waits to be bound on its nominated node
 LEASE_SLACK = 30  # a snapshot's lease is read a moment before its clock is
 
 
@@ -38,7 +40,7 @@ def _lease(snapshot: Snapshot, scheduler: str) -> Resource | None:
 
 
 def ignored_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
-    """Those past their first minute with no verdict, no gate, and no volume in the making."""
+    """Those past their first minute with no verdict, and with nothing that they are known to wait for."""
 
     def is_ignored(pod: Pod) -> bool:
         if pod.node or pod.spec.gates or pod.deleting is not None or snapshot.now - pod.created <= GRACE_SECONDS:
@@ -47,7 +49,10 @@ def ignored_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
         if scheduled and scheduled.reason != "SchedulingGated":
             return False
         judged = any(e.reason == "FailedScheduling" and not is_karpenters(e) for e in snapshot.events_of(pod))
-        return not (judged or is_being_provisioned(pod, snapshot))
+        if judged or (pod.nominated and snapshot.now - pod.created < BINDING_SECONDS):
+            return False
+        excuses = (is_being_provisioned, devices.explains_silence, gangs.may_be_unqueued)
+        return not any(excuse(pod, snapshot) for excuse in excuses)
 
     return list(filter(is_ignored, pods))
 

@@ -8,7 +8,7 @@ from bot.diagnosis.creation import kueue
 from bot.diagnosis.delivery import rollout
 from bot.diagnosis.findings import Findings, Gap, Note, Observations
 from bot.diagnosis.placement import pool, virtual
-from bot.diagnosis.scheduling import contradiction, health
+from bot.diagnosis.scheduling import contradiction, gang, health
 from bot.diagnosis.storage import chain
 from bot.inventory.kinds.base import MOST_REPLICAS
 from bot.inventory.kinds.daemon_set import pinned_node
@@ -56,7 +56,9 @@ def examine(context: Context) -> Observations:
         yield Gap(say("gaps.contradicted"))
         yield Note(say("notes.contradiction", reasons=odd))
     pods = missing(context)
-    seen = Findings.of([*chain.examine(context, pods), *pool.examine(context, pods)])
+    seen = Findings.of(
+        [*chain.examine(context, pods), *devices.of_claims(context, pods[0]), *pool.examine(context, pods)]
+    )
     yield from seen.remarks()
     found = list(seen.found)
     if (waiting := chain.waiting_for_their_pod(context)) and seen.causes.isdisjoint(causes.OF_A_CLAIM):
@@ -76,7 +78,10 @@ def examine(context: Context) -> Observations:
         if not found or (mended and not workload.replica_sets and all(finding.layer == 2 for finding in found)):
             yield from [*found, rollout.stale(context, context.unscheduled)]
             return
-    found += devices.findings(context, pod, bool(fitting) and pod.condition("PodScheduled") is not None)
+    doubted = Findings.of(devices.in_doubt(context, pod, fitting, contradiction.said(pod)))
+    waiting_for = Findings.of(gang.examine(context, pod, [*found, *doubted.found]))
+    yield from [*doubted.remarks(), *waiting_for.remarks()]
+    found = [*waiting_for.found, *found, *doubted.found]
     scheduler = Findings.of(health.examine(context, pod, bool(fitting) and not found))
     yield from scheduler
     yield from (
@@ -108,6 +113,8 @@ def _unexplained(context: Context, pod: Pod, fitting: NodeSet, odd: list[str]) -
         "age": context.age(pod.created),
         "odd": odd,
     }
+    if not said and pod.nominated:  # from 1.35 on, the node on which it waits to be bound
+        return Finding(None, say("scheduler.binding", node=pod.nominated, **facts))
     if not said:
         return Finding(None, say("scheduler.young", **facts))
     fresh = any(

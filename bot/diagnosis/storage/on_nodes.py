@@ -12,7 +12,7 @@ from bot.model.podspec import PodSpec
 from bot.model.raw import items
 from bot.model.selectors import Requirement
 from bot.scheduler import claims
-from bot.scheduler.plugins.node_volume_limits import VolumeLimit
+from bot.scheduler.plugins.node_volume_limits import DriverMissing, VolumeLimit
 from bot.scheduler.plugins.volume_binding import CannotProvision, VolumeElsewhere
 from bot.scheduler.plugins.volume_restrictions import VolumeInUse
 from bot.scheduler.plugins.volume_zone import OtherZone
@@ -33,6 +33,8 @@ def finding(cause: Cause, blocked: Blocked, held: Held, growth: Growth) -> Findi
     match first:
         case VolumeLimit(driver, limit, _, _):
             return Finding(cause, say("storage.attach_limit", driver=driver, limit=limit, **facts), shared=blocked.pool)
+        case DriverMissing(driver):
+            return Finding(cause, say("storage.driver_missing", driver=driver, **facts), shared=blocked.pool)
         case VolumeInUse(volume, holder):
             return chain.in_use(context, volume, holder)
         case VolumeElsewhere(claim, volume, unmet) | OtherZone(claim, volume, unmet):

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterable
 
 from bot.model.node_index import NodeSet
 from bot.model.podspec import NATIVE
-from bot.model.snapshot import NodeInfo
+from bot.model.snapshot import RESIZE_OVERLAP, NodeInfo
+from bot.scheduler.devices import extended
 from bot.scheduler.plugin import Plugin, Pods, Rejection
 
 
@@ -32,6 +33,7 @@ class TooManyPods(Rejection, frozen=True):
 class NodeResourcesFit(Plugin):
     def prepare(self) -> None:
         self.requests = dict(self.pod.spec.requests)
+        self.as_devices = extended.classes_for(self.pod.spec, self.snapshot, self.features)
         if (self.requests or self.pod.spec.declined) and not self.features.zero_requests_always_fit:
             # Older releases turn a pod away from an overcommitted node even when it asks for none of that resource.
             self.requests = dict.fromkeys((*NATIVE, *self.pod.spec.declined), 0) | self.requests
@@ -43,9 +45,17 @@ class NodeResourcesFit(Plugin):
         for name, asked in self.requests.items():
             total = allocatable.get(name, 0)
             free = total - requested.get(name, 0)
-            if asked > free:
+            if asked > free and self.features.resize_counts_largest_total:
+                free += requested.get(RESIZE_OVERLAP + name, 0)
+            if asked > free and (name not in self.as_devices or extended.is_listed(name, info.node, self.features)):
                 found.append(Insufficient(name, asked, free, total))
         return found
 
     def cuts(self, nodes: NodeSet) -> Iterable[NodeSet]:
-        return [self.snapshot.room.short_of(name, asked) for name, asked in (self.requests | {"pods": 1000}).items()]
+        room = self.snapshot.room
+        if self.as_devices or (self.features.resize_counts_largest_total and self._is_resizing(nodes)):
+            return super().cuts(nodes)
+        return [room.short_of(name, asked) for name, asked in (self.requests | {"pods": 1000}).items()]
+
+    def _is_resizing(self, nodes: NodeSet) -> bool:
+        return any(nodes & self.snapshot.room.short_of(RESIZE_OVERLAP + name, 0) for name in self.requests)

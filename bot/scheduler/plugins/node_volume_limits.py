@@ -31,6 +31,11 @@ class VolumeLimit(Rejection, frozen=True):
         return self.driver
 
 
+class DriverMissing(Rejection, frozen=True):
+    plugin = "NodeVolumeLimits"
+    driver: str
+
+
 class ClaimUncounted(Rejection, frozen=True):
     plugin = "NodeVolumeLimits"
     claim: str
@@ -50,6 +55,8 @@ class NodeVolumeLimits(Plugin):
         self.missing: list[Rejection] = [ClaimUncounted(n) for n in claims.missing_claims(self.pod, self.snapshot)]
         self.wanted = self._attachments(self.pod)
         self.active = bool(self.wanted or self.missing)
+        drivers = (self.snapshot.get("CSIDriver", name) for name in sorted({held[0] for held in self.wanted}))
+        self.required = [one.name for one in drivers if one and one.spec.get("preventPodSchedulingIfMissing")]
         self.lingering: dict[str, set[_Attachment]] = {}
         if self.wanted and self.features.counts_volume_attachments:
             for attachment in self.snapshot.all("VolumeAttachment"):
@@ -73,7 +80,11 @@ class NodeVolumeLimits(Plugin):
         return claimed | inline if self.features.counts_inline_disks else claimed
 
     def check(self, info: NodeInfo, nominated: Pods) -> list[Rejection]:
-        csi_node = self.snapshot.get("CSINode", info.node.name)
+        csi_node = self.snapshot.get("CSINode", info.node.copy_of or info.node.name)
+        if self.required and not self.missing and self.snapshot.knows("CSINode"):
+            installed = {driver.get("name") for driver in items(csi_node and csi_node.spec, "drivers")}
+            if absent := [name for name in self.required if name not in installed]:
+                return [DriverMissing(absent[0])]
         if self.missing or csi_node is None:
             return self.missing
         limits = {d.get("name"): dig(d, "allocatable", "count") for d in items(csi_node.spec, "drivers")}

@@ -1,0 +1,77 @@
+"""A pod that waits for the rest of its gang: for its group, for members to be made, or for room for them all."""
+
+from collections.abc import Sequence
+
+from bot.diagnosis import pool_table
+from bot.diagnosis.context import Context
+from bot.diagnosis.findings import Note, Observations
+from bot.diagnosis.scheduling import contradiction
+from bot.inventory import gangs
+from bot.inventory.gangs import Gang
+from bot.inventory.kinds.base import MOST_REPLICAS
+from bot.inventory.workloads import top_owner
+from bot.model import causes
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
+from bot.model.objects import Pod
+from bot.model.raw import items
+from bot.scheduler.filters import Filters
+from bot.simulation.scheduling import place
+
+_SHORT_OF_ROOM = causes.NEEDS_MORE_NODES | causes.AUTOSCALING
+
+
+def examine(context: Context, pod: Pod, found: Sequence[Finding]) -> Observations:
+    """`found` is what keeps this workload's pods off the nodes, gang or no gang."""
+    gang = gangs.of(pod, context.snapshot)
+    if gang is None:
+        return
+    for gate in gang.unmodelled:
+        yield Note(say("devices.doubt", why="feature", detail=gate))
+    members = gangs.members(pod, context.snapshot)
+    facts = {"system": gang.system, "kind": gang.kind, "name": gang.name, "minimum": gang.minimum}
+    facts |= {"have": len(members), "said": _said(gang, pod), "namespace": pod.namespace}
+    if gang.is_absent:
+        phrase = say("gangs.absent", **facts)
+    elif gang.minimum and len(members) < gang.minimum:
+        phrase = say("gangs.too_few", workload=context.title, desired=context.workload.desired, **facts)
+    elif gang.minimum != 1 and (room := _room(context, gang, members, found)):
+        phrase = say("gangs.no_room", **facts, **room)
+    elif any(finding.cause for finding in found):
+        return
+    elif gang.minimum is None and (pod.spec.group or gangs.MENTIONED.search(_said(gang, pod))):
+        yield Finding(None, say("gangs.unread", **facts))
+        return
+    elif gangs.MENTIONED.search(_said(gang, pod)):
+        own = gang.group.spec if gang.group else {}
+        phrase = say("gangs.held", queue=own.get("queue"), reserves=own.get("minResources") or {}, **facts)
+    else:
+        return
+    yield Finding(Cause.GANG_WAITING, phrase, shared=f"{pod.namespace}/{gang.name}")
+
+
+def _said(gang: Gang, pod: Pod) -> str:
+    """Volcano gives a queue's refusal on the group, and on the pod only that the group is not ready."""
+    conditions = items(gang.group.status, "conditions") if gang.group else []
+    on_group = (c.get("message") for c in conditions if (c.get("type"), c.get("status")) == ("Unschedulable", "True"))
+    return next(filter(None, on_group), None) or contradiction.said(pod)
+
+
+def _room(context: Context, gang: Gang, members: list[Pod], found: Sequence[Finding]) -> dict[str, object] | None:
+    """Places the members one by one, each where the filters let it, and says what the first that is left lacks."""
+    snapshot = context.snapshot
+    waiting = sorted((p for p in members if not p.node), key=lambda p: [-n for _, n in p.spec.requests])[:MOST_REPLICAS]
+    if gang.minimum is None and not gangs.MENTIONED.search(contradiction.said(waiting[0])):
+        return None
+    tries = (place(waiting, snapshot, snapshot.index.everything, pack) for pack in (False, True))
+    best = min(tries, key=lambda placement: len(placement.left))
+    fit = len(members) - len(best.left)
+    own = {pod.name for pod in context.unscheduled}
+    has_own_fault = any(f.cause and f.cause not in _SHORT_OF_ROOM for f in found)
+    if fit >= (gang.minimum or len(members)) or (has_own_fault and own.isdisjoint(pod.name for pod in best.placed)):
+        return None
+    last = next((pod for pod in best.left if pod.name in own), best.left[0])
+    nodes = best.snapshot.index.allowed(last.spec) or best.snapshot.index.everything
+    blockers = pool_table.tally(Filters(last, best.snapshot, batch=waiting).groups(nodes))
+    other = None if last.name in own else str(top_owner(last, snapshot))
+    return {"fit": fit, "last": last.name, "other": other, "blockers": blockers[:3]}

@@ -1,0 +1,1 @@
+"""Dynamic Resource Allocation: what drivers publish, what claims ask for and hold, and the allocator."""

@@ -1,0 +1,81 @@
+"""Making, allocating and releasing ResourceClaims."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from bot.model import quantity
+from bot.model.objects import Node, Owner, Pod, Resource
+from bot.model.raw import Raw, items
+from bot.model.snapshot import Snapshot
+from bot.scheduler import versions
+from bot.scheduler.devices import capacity, claims, extended
+from bot.scheduler.devices.allocator import Allocated, Grant
+from bot.scheduler.devices.requests import CLAIM, TEMPLATE
+from bot.scheduler.plugins.dynamic_resources import DynamicResources
+
+
+def are_wanted(pod: Pod, snapshot: Snapshot) -> bool:
+    return bool(pod.spec.devices or extended.classes_for(pod.spec, snapshot, versions.features(snapshot.minor)))
+
+
+def late_claims(pod: Pod, snapshot: Snapshot, before: Snapshot) -> list[Resource]:
+    """Those that a waiting pod gets from the templates which `before` lacked."""
+    unmade = (
+        entry for entry, claim in claims.of_pod(pod, snapshot) if claim == claims.Unusable(entry.template, "unmade")
+    )
+    late = (entry for entry in unmade if not before.get(TEMPLATE, entry.template, pod.namespace))
+    return [claim for entry in late if (claim := claims.from_template(pod, entry, snapshot))]
+
+
+def _result(grant: Grant) -> Raw:
+    result: Raw = dict(zip(("driver", "pool", "device"), grant.device.id, strict=True))
+    if grant.device.shared and isinstance(
+        used := capacity.consumed(grant.device.raw, dict(grant.choice.capacity)), dict
+    ):
+        result |= {"shareID": "new", "consumedCapacity": {name: quantity.show("", n) for name, n in used.items()}}
+    return result | {"request": grant.choice.name, "adminAccess": grant.choice.admin}
+
+
+def _allocation(grants: list[Grant], node: Node) -> Raw:
+    """It is usable on the nodes that reach all its devices."""
+    found: Raw = {"devices": {"results": list(map(_result, grants))}}
+    terms = [term for grant in grants for term in items(grant.device.place, "nodeSelector", "nodeSelectorTerms")]
+    if any(grant.device.place.get("nodeName") or grant.device.raw.get("bindsToNode") for grant in grants):
+        terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node.name]}]}]
+    joined = {
+        part: [rule for term in terms for rule in items(term, part)] for part in ("matchExpressions", "matchFields")
+    }
+    return found | ({"nodeSelector": {"nodeSelectorTerms": [joined]}} if terms else {})
+
+
+def allocated_for(pod: Pod, plugin: DynamicResources) -> list[Resource]:
+    """The claims of a pod that has just got its node, with their devices and reserved for it."""
+    node = plugin.snapshot.nodes[pod.node].node
+    outcome, used = plugin.outcome(node), list(plugin.allocated)
+    implied = Resource(CLAIM, f"{pod.name}-extended-resources", pod.namespace, owner=Owner("Pod", pod.name))
+    for position, claim in enumerate([*(claim for _, claim in plugin.open), implied]):
+        grants = (
+            [grant for grant in outcome.grants if grant.claim == position] if isinstance(outcome, Allocated) else []
+        )
+        used += [replace(claim, status={"allocation": _allocation(grants, node)})] if grants else []
+    return [_reserved(claim, {*claims.users(claim), pod.name}) for claim in used]
+
+
+def _reserved(claim: Resource, users: set[str]) -> Resource:
+    """A claim gives its devices back when its last pod has gone."""
+    reserved = {"reservedFor": [{"resource": "pods", "name": name} for name in sorted(users)]}
+    return replace(claim, status=claim.status | reserved if users else {})
+
+
+def without(pods: Collection[Pod], snapshot: Snapshot) -> Snapshot:
+    """The cluster once these pods have gone, and their claims are deleted or released."""
+    changed, deleted = [], []
+    for namespace in {pod.namespace for pod in pods}:
+        gone = {pod.name for pod in pods if pod.namespace == namespace}
+        for claim in snapshot.all(CLAIM, namespace):
+            if claim.owner and claim.owner.kind == "Pod" and claim.owner.name in gone:
+                deleted.append(claim)
+            elif not (claim.owner and claim.owner.kind == "Pod") and gone.intersection(claims.users(claim)):
+                changed.append(_reserved(claim, set(claims.users(claim)) - gone))
+    return snapshot.with_pods(drop=pods).with_objects(changed, deleted)
