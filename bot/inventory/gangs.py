@@ -33,6 +33,17 @@ class Gang(Struct, frozen=True):
     minimum: int | None  # None when neither the group nor the scheduler's message gives it
 
     @property
+    def refusal(self) -> str:
+        """Volcano gives a queue's refusal on the group, and on the pod only that the group is not ready."""
+        found = self.group.condition("Unschedulable") if self.group else None
+        return found.message if found and found.true else ""
+
+    @property
+    def waits_for_its_queue(self) -> bool:
+        is_pending = self.group is not None and self.group.status.get("phase") == "Pending"
+        return self.system == "Volcano" and bool(self.refusal) and (is_pending or "queue" in self.refusal)
+
+    @property
     def unmodelled(self) -> list[str]:
         return [gate for field, gate in _UNMODELLED.items() if self.group and self.group.spec.get(field)]
 
@@ -79,6 +90,9 @@ def members(pod: Pod, snapshot: Snapshot) -> list[Pod]:
 
 
 def may_be_unqueued(pod: Pod, snapshot: Snapshot) -> bool:
-    """Kubernetes gives a pod no verdict until its group exists and has enough pods."""
-    gang = of(pod, snapshot) if pod.spec.group else None
-    return gang is not None and (gang.minimum is None or len(members(pod, snapshot)) < gang.minimum)
+    """A pod may get no verdict until its group exists, has enough pods and is let in by its queue."""
+    if (gang := of(pod, snapshot)) is None:
+        return False
+    if gang.system != "Kubernetes":
+        return gang.system == "Volcano" and (gang.is_absent or gang.waits_for_its_queue)
+    return gang.minimum is None or len(members(pod, snapshot)) < gang.minimum

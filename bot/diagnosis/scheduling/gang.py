@@ -14,7 +14,6 @@ from bot.model import causes
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod
-from bot.model.raw import items
 from bot.scheduler.filters import Filters
 from bot.simulation.scheduling import place
 
@@ -28,9 +27,9 @@ def examine(context: Context, pod: Pod, found: Sequence[Finding]) -> Observation
         return
     for gate in gang.unmodelled:
         yield Note(say("devices.doubt", why="feature", detail=gate))
-    members = gangs.members(pod, context.snapshot)
+    members, said = gangs.members(pod, context.snapshot), gang.refusal or contradiction.said(pod)
     facts = {"system": gang.system, "kind": gang.kind, "name": gang.name, "minimum": gang.minimum}
-    facts |= {"have": len(members), "said": _said(gang, pod), "namespace": pod.namespace}
+    facts |= {"have": len(members), "said": said, "namespace": pod.namespace}
     if gang.is_absent:
         phrase = say("gangs.absent", **facts)
     elif gang.minimum and len(members) < gang.minimum:
@@ -39,29 +38,23 @@ def examine(context: Context, pod: Pod, found: Sequence[Finding]) -> Observation
         phrase = say("gangs.no_room", **facts, **room)
     elif any(finding.cause for finding in found):
         return
-    elif gang.minimum is None and (pod.spec.group or gangs.MENTIONED.search(_said(gang, pod))):
+    elif gang.minimum is None and (pod.spec.group or gangs.MENTIONED.search(said)):
         yield Finding(None, say("gangs.unread", **facts))
         return
-    elif gangs.MENTIONED.search(_said(gang, pod)):
+    elif gang.waits_for_its_queue or (gang.minimum != 1 and gangs.MENTIONED.search(said)):
         own = gang.group.spec if gang.group else {}
-        phrase = say("gangs.held", queue=own.get("queue"), reserves=own.get("minResources") or {}, **facts)
+        queue = (own.get("queue") or "default") if gang.waits_for_its_queue else ""
+        phrase = say("gangs.held", queue=queue, reserves=own.get("minResources") or {}, **facts)
     else:
         return
     yield Finding(Cause.GANG_WAITING, phrase, shared=f"{pod.namespace}/{gang.name}")
-
-
-def _said(gang: Gang, pod: Pod) -> str:
-    """Volcano gives a queue's refusal on the group, and on the pod only that the group is not ready."""
-    conditions = items(gang.group.status, "conditions") if gang.group else []
-    on_group = (c.get("message") for c in conditions if (c.get("type"), c.get("status")) == ("Unschedulable", "True"))
-    return next(filter(None, on_group), None) or contradiction.said(pod)
 
 
 def _room(context: Context, gang: Gang, members: list[Pod], found: Sequence[Finding]) -> dict[str, object] | None:
     """Places the members one by one, each where the filters let it, and says what the first that is left lacks."""
     snapshot = context.snapshot
     waiting = sorted((p for p in members if not p.node), key=lambda p: [-n for _, n in p.spec.requests])[:MOST_REPLICAS]
-    if gang.minimum is None and not gangs.MENTIONED.search(contradiction.said(waiting[0])):
+    if not waiting or (gang.minimum is None and not gangs.MENTIONED.search(contradiction.said(waiting[0]))):
         return None
     tries = (place(waiting, snapshot, snapshot.index.everything, pack) for pack in (False, True))
     best = min(tries, key=lambda placement: len(placement.left))
