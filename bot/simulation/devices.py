@@ -1,22 +1,39 @@
 """Making, allocating and releasing ResourceClaims."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from bot.model import quantity
+from bot.model.node_index import NodeSet
 from bot.model.objects import Node, Owner, Pod, Resource
 from bot.model.raw import Raw, items
 from bot.model.snapshot import Snapshot
 from bot.scheduler import versions
 from bot.scheduler.devices import capacity, claims, extended
-from bot.scheduler.devices.allocator import Allocated, Grant
+from bot.scheduler.devices.allocator import Allocated, Grant, Short
 from bot.scheduler.devices.requests import CLAIM, TEMPLATE
 from bot.scheduler.plugins.dynamic_resources import DynamicResources
 
 
 def are_wanted(pod: Pod, snapshot: Snapshot) -> bool:
     return bool(pod.spec.devices or extended.classes_for(pod.spec, snapshot, versions.features(snapshot.minor)))
+
+
+class Shortages:
+    """The nodes with too few free devices for a pod. Placing pods frees none, so its replicas need not look again."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, tuple[NodeSet, int]] = {}
+
+    def of(self, plugin: DynamicResources, nodes: NodeSet, placed: Sequence[Pod]) -> NodeSet:
+        """`placed` are all the pods that have been placed so far."""
+        snapshot, key = plugin.snapshot, (plugin.pod.spec, plugin.own)
+        short, seen = self._known.get(key, (0, None))
+        infos = snapshot.infos(nodes) if seen is None else [snapshot.nodes[pod.node] for pod in placed[seen:]]
+        short |= snapshot.index.of(info.node.name for info in infos if isinstance(plugin.outcome(info.node), Short))
+        self._known[key] = short, len(placed)
+        return short
 
 
 def late_claims(pod: Pod, snapshot: Snapshot, before: Snapshot) -> list[Resource]:

@@ -50,11 +50,15 @@ def place(
     """In the order given, on these nodes only."""
     placed: list[Pod] = []
     doubts: list[Undecided] = []
+    shortages = devices.Shortages()
     for _, equal in groupby(pods, partial(_likeness, snapshot=snapshot)):
         batch = list(equal)
         model = replace(batch[0], spec=replace(batch[0].spec, node_terms=None)) if pinned_node(batch[0]) else batch[0]
         filters = Filters(model, snapshot, features, pods)
-        bound = list(_bind(batch, filters, nodes & snapshot.index.allowed(model.spec), pack))
+        usable = nodes & snapshot.index.allowed(model.spec)
+        if filters.devices and len(pods) > _TRIED_ONE_BY_ONE:
+            usable &= ~shortages.of(filters.devices, usable, placed)
+        bound = list(_bind(batch, filters, usable, pack))
         snapshot = snapshot.with_pods(bound)
         if bound and (plugin := filters.devices):
             snapshot = snapshot.with_objects(devices.allocated_for(bound[0], plugin))

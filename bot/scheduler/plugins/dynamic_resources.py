@@ -66,14 +66,14 @@ class DynamicResources(Plugin):
         self.unread: list[str] = []
         for entry, claim in claims.of_pod(pod, snapshot) if self.active else ():
             self._take(entry, claim)
-        self._own = tuple(requests.ask(claim.spec) for _, claim in self.open)
-        for (entry, _), ask in zip(self.open, self._own, strict=True):
+        self.own = tuple(requests.ask(claim.spec) for _, claim in self.open)
+        for (entry, _), ask in zip(self.open, self.own, strict=True):
             absent = {choice.device_class for choice in ask.choices if snapshot.lacks(CLASS, choice.device_class)}
             self.faults += [ClaimFault(entry, name, "no_class") for name in sorted(absent)]
         if self.open or self.classes:
             self.unread += [kind for kind in (CLAIM, CLASS, SLICE) if not snapshot.knows(kind)]
             self.unread += [TAINT_RULE] if TAINT_RULE in snapshot.unread else []
-        self._asks: dict[tuple[str, ...], tuple[Ask, ...]] = {(): self._own}
+        self._asks: dict[tuple[str, ...], tuple[Ask, ...]] = {(): self.own}
 
     def _take(self, entry: DeviceClaim, claim: Resource | claims.Unusable) -> None:
         if isinstance(claim, claims.Unusable) and claim.why == "unread":
@@ -98,7 +98,7 @@ class DynamicResources(Plugin):
             unlisted = tuple(self.classes)  # 1.34 asks for devices even on a node that lists the resource
         if unlisted not in self._asks:
             classes = {name: self.classes[name] for name in unlisted}
-            self._asks[unlisted] = (*self._own, extended.ask(self.pod, classes, self.features))
+            self._asks[unlisted] = (*self.own, extended.ask(self.pod, classes, self.features))
         return self._asks[unlisted]
 
     def outcome(self, node: Node) -> Outcome:
@@ -110,7 +110,7 @@ class DynamicResources(Plugin):
     @cached_property
     def error(self) -> AllocationError | None:
         """An error on one node that gets as far as this filter ends the attempt on all."""
-        choices = [choice for ask in self._own for choice in ask.choices] if not (self.faults or self.unread) else []
+        choices = [choice for ask in self.own for choice in ask.choices] if not (self.faults or self.unread) else []
         if not any(c.count is None or self.allocator.catalog.can_fail(self.allocator.chain(c)) for c in choices):
             return None
         nodes = self.snapshot.index.allowed(self.pod.spec)
