@@ -18,7 +18,6 @@ from bot.model.raw import dig
 from bot.scheduler import claims
 
 _NEEDED_BY_PODS = (
-    "DeviceClass",
     "ResourceClaim",
     "ResourceClaimTemplate",
     claims.CLAIM,

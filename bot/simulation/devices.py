@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from bot.model import quantity
 from bot.model.node_index import NodeSet
 from bot.model.objects import Node, Owner, Pod, Resource
-from bot.model.raw import Raw, items
+from bot.model.raw import Raw, items, mapping
 from bot.model.snapshot import Snapshot
 from bot.scheduler import versions
 from bot.scheduler.devices import capacity, claims, extended
 from bot.scheduler.devices.allocator import Allocated, Grant, Short
-from bot.scheduler.devices.requests import CLAIM, TEMPLATE
+from bot.scheduler.devices.requests import CLAIM, TEMPLATE, ask
 from bot.scheduler.plugins.dynamic_resources import DynamicResources
 
 
@@ -34,6 +34,16 @@ class Shortages:
         short |= snapshot.index.of(info.node.name for info in infos if isinstance(plugin.outcome(info.node), Short))
         self._known[key] = short, len(placed)
         return short
+
+
+def refusal(resource: Resource) -> str:
+    """For a claim or a template from the repo, which nothing has checked yet."""
+    try:
+        if resource.kind in (CLAIM, TEMPLATE):
+            hash(ask(mapping(resource.spec, "spec") or resource.spec))
+    except (ValueError, TypeError) as error:
+        return f"its requests are not valid: {error}"
+    return ""
 
 
 def late_claims(pod: Pod, snapshot: Snapshot, before: Snapshot) -> list[Resource]:

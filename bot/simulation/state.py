@@ -112,7 +112,7 @@ class State:
         """Returns the refusal, if there is one."""
         snapshot = self.snapshot
         if not (resource.uid or snapshot.get(resource.kind, resource.name, resource.namespace)):
-            refusal = ""
+            refusal = devices.refusal(resource)
             if resource.kind == claims.CLAIM:
                 resource = volumes.new_claim(resource, snapshot)
                 refusal = next(rules.claim_refusals(claims.size(resource), resource.namespace, snapshot), "")

@@ -6,8 +6,10 @@ import os
 import pytest
 import yaml
 
+from tests.diagnosis.test_devices import gpu_pool, release
 from tests.diagnosis.world import on, spec_of, tolerate
 from tests.lab.install import tool
+from tests.scheduler.device_builders import asking
 from tests.sources.repos import application, commit, git
 
 pytestmark = pytest.mark.lab
@@ -194,3 +196,27 @@ def test_the_render_shows_whether_a_fix_reaches_a_daemonset(world, charted, agen
     second(world, "DaemonSet", "agent", "default-1")
     answer = world.ask("wrong_node", pool="web")
     assert (answer.layer, answer.step.rendered, answer.verified) == (1, True, verified)
+
+
+CLAIMING = "      resourceClaims: [{name: gpu, resourceClaimTemplateName: {{ .Values.claimTemplate }} }]\n"
+
+
+def test_a_misspelt_claim_template_is_mended_and_verified(world, charted):
+    chart(charted, "app", EMPTY, workload("Deployment", "app", ".Values") + CLAIMING)
+    gpu_pool(world)
+    values = on("gpu", claimTemplate="one-gpus")
+    release(world, asking(), values, [None] * 2, template="one-gpus", made=False, status={"phase": "Pending"})
+    answer = world.ask()
+    assert (answer.codes, answer.changes, answer.verified) == (["device-claim"], {"claimTemplate": "one-gpu"}, True)
+
+
+@pytest.mark.parametrize(("count", "verified"), [(1, True), (2, False), ("two", False)])
+def test_a_claim_template_that_comes_with_the_sync_is_simulated(world, charted, count, verified):
+    own = {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate", "metadata": {"name": "own"}}
+    template = "\n" + yaml.safe_dump(own | {"spec": {"spec": asking(count=count)}})
+    chart(charted, "app", EMPTY, workload("Deployment", "app", ".Values") + CLAIMING, template)
+    gpu_pool(world)
+    values = on("gpu", claimTemplate="own", tolerations=[])
+    release(world, asking(), values, template="own", made=False, status={"phase": "Pending"})
+    answer = world.ask()
+    assert ("taint" in answer.codes, answer.verified) == (True, verified)

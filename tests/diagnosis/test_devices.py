@@ -210,3 +210,25 @@ def test_a_scheduler_that_timed_out(world):
     answer = world.ask()
     assert answer.codes == ["device-claim"]
     assert "fewer combinations" in answer.step.summary
+
+
+def test_a_shared_claim_ties_the_pod_to_a_full_node(world):
+    gpu_pool(world)
+    world.pod("first", spec_of(on("gpu", "3950m")), "gpu-0")
+    add(world, "ResourceClaim", "shared", "app", spec=asking(), status=holding("gpu-0", 0, "first"))
+    world.release(
+        on("gpu"), live=spec_of(on("gpu")) | {"resourceClaims": [{"name": "gpu", "resourceClaimName": "shared"}]}
+    )
+    answer = world.ask()
+    assert set(answer.codes) == {"device-claim", "insufficient-resources"}
+    assert "They can be used only on `gpu-0`." in answer.text
+
+
+def test_a_driver_that_cannot_prepare_the_device(world):
+    gpu_pool(world)
+    creating = {"name": "main", "state": {"waiting": {"reason": "ContainerCreating"}}}
+    (pod,) = release(world, asking(), nodes=["gpu-0"], status=UNJUDGED | {"containerStatuses": [creating]})
+    world.event(pod, "FailedPrepareDynamicResources", f"DRA driver {DRIVER} is not registered", source="kubelet")
+    answer = world.ask()
+    assert answer.codes == ["device-claim"]
+    assert "driver runs on `gpu-0`" in answer.step.summary

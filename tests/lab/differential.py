@@ -41,9 +41,12 @@ class Outcome:
         names = {pod.uid: pod.name for pod in snapshot.all_pods()}
         for key, nodes in real.items():
             namespace, name = key.split("/")
-            found = dict(preemption.candidates(snapshot.pods[namespace][name], snapshot))
-            self.preemptions += len(nodes)
-            for node in snapshot.nodes:
+            pod = snapshot.pods[namespace][name]
+            found = dict(preemption.candidates(pod, snapshot))
+            for node, info in snapshot.nodes.items():
+                if pod.spec.spread and any(other.deleting for other in info.pods):
+                    continue  # upstream takes a terminating victim off a spread count in which it never was
+                self.preemptions += node in nodes
                 ours, theirs = sorted(p.name for p in found.get(node, ())), sorted(map(names.get, nodes.get(node, ())))
                 if ours != theirs:
                     self.differences.append(f"{label} {key} on {node}: we evict {ours}, they evict {theirs}")

@@ -79,8 +79,9 @@ CASES = {
         ("distinctAttribute", wanting(asking(count=2, constraints=APART), MIXED, SAME), "b"),
         ("v1beta1", wanting(OLD_REQUEST, OLD_FORM), "b"),
         ("1.34 uses an incomplete pool", wanting(asking(), published("a", card(), slices=2), ON_B), ""),
-        ("1.35 does not", wanting(asking(), published("a", card(), slices=2), ON_B), "a", 35),
-        ("nor one that repeats a name", wanting(asking(), published("a", card(), card()), ON_B), "a", 35),
+        ("1.34 stops at one that repeats a name", wanting(asking(), published("a", card(), card()), ON_B), "ab"),
+        ("1.35 skips an incomplete pool", wanting(asking(), published("a", card(), slices=2), ON_B), "a", 35),
+        ("and one that repeats a name", wanting(asking(), published("a", card(), card()), ON_B), "a", 35),
         (
             "counters in a slice of their own",
             wanting(

@@ -157,6 +157,7 @@ def _elsewhere(blocked: Blocked, claim: Resource) -> Finding:
         nodes=sorted(usable),
         needs=[str(rule) for term in terms for rule in (*term.fields, *term.expressions)],
         users=claims.users(claim),
+        inside=bool(blocked.nodes & blocked.snapshot.index.of(usable)),
         pool=blocked.pool,
     )
     field = next(iter(blocked.context.fields_naming(claim.name, "resourceClaimName")), None)

@@ -27,6 +27,7 @@ _WARNINGS = {
     "FailedCreatePodSandBox": Cause.SANDBOX,
     "NetworkNotReady": Cause.SANDBOX,
     "FailedCreatePodContainer": Cause.SANDBOX,
+    "FailedPrepareDynamicResources": Cause.DEVICE_CLAIM,
     "FailedAttachVolume": Cause.VOLUME_ATTACH,
     "FailedMount": Cause.VOLUME_ATTACH,
     "FailedMapVolume": Cause.VOLUME_ATTACH,

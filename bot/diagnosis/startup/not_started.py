@@ -120,6 +120,8 @@ def _finding(context: Context, pod: Pod, seen: Symptom) -> Finding:
         down=bool(info and info.node.is_down),
         exists=info is not None,
     )
+    if cause == Cause.DEVICE_CLAIM:
+        return Finding(cause, phrase, opaque=True)
     if cause == Cause.IMAGE_PULL and not alike:
         containers = podspec.containers(context.workload.spec)
         named = [c for c in containers if seen.what.endswith(str(c.get("image")))] or containers[:1]

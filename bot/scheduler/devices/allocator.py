@@ -73,6 +73,10 @@ class Allocator:
     def chain(self, choice: Choice) -> tuple[str, ...]:
         return self.catalog.selectors.get(choice.device_class, ()) + choice.selectors
 
+    def can_abort(self, choice: Choice) -> bool:
+        """False when it gives an error on no node, which is quicker to know than each node's outcome."""
+        return choice.count is None or self.catalog.has_invalid_pool or self.catalog.can_fail(self.chain(choice))
+
     def counters_left(self, pool: Pool) -> catalog.Counters:
         if pool not in self._left:
             left = self._left[pool] = dict(pool.counters)
@@ -155,6 +159,9 @@ class Allocator:
 
     def _errors(self, asks: tuple[Ask, ...], reach: Reach, judged: _Judged) -> Iterator[Aborted]:
         """A request for all devices must know them all, and may not leave one out."""
+        for device in () if self.features.skips_unsound_device_pools else reach.devices:
+            if device.pool.fault == "invalid":
+                yield from (Aborted(0, choice, "invalid", device) for choice in judged)
         for claim, ask in enumerate(asks):
             if sum(min(choice.count or 0 for choice in request) for request in ask.requests) > search.MOST_DEVICES:
                 yield Aborted(claim, ask.choices[0], "too_many")

@@ -150,6 +150,10 @@ class Catalog:
         of_class = self.selectors.get(wanted["deviceClassName"]) if "deviceClassName" in wanted else ()
         return of_class is not None and all(device.matches(one) is True for one in of_class + expressions(wanted))
 
+    @cached_property
+    def has_invalid_pool(self) -> bool:
+        return any(pool.fault == "invalid" for pool in self.pools)
+
     def can_fail(self, chain: tuple[str, ...]) -> bool:
         """Whether these selectors, run in order, give an error on any device."""
         if chain not in self._failing:

@@ -42,7 +42,7 @@ class Ask(Struct, frozen=True, cache_hash=True):
 
 
 def expressions(holder: Raw) -> tuple[str, ...]:
-    return tuple(dig(selector, "cel", "expression") or "" for selector in items(holder, "selectors"))
+    return tuple(str(dig(selector, "cel", "expression") or "") for selector in items(holder, "selectors"))
 
 
 def _choice(name: str, raw: Raw) -> Choice:

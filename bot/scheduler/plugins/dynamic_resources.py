@@ -111,7 +111,7 @@ class DynamicResources(Plugin):
     def error(self) -> AllocationError | None:
         """An error on one node that gets as far as this filter ends the attempt on all."""
         choices = [choice for ask in self.own for choice in ask.choices] if not (self.faults or self.unread) else []
-        if not any(c.count is None or self.allocator.catalog.can_fail(self.allocator.chain(c)) for c in choices):
+        if not any(map(self.allocator.can_abort, choices)):
             return None
         nodes = self.snapshot.index.allowed(self.pod.spec)
         for name, asked in self.pod.spec.requests:
@@ -150,12 +150,8 @@ class DynamicResources(Plugin):
         """Those with enough devices of the right sort, free or not."""
 
         def has_them(node: Node) -> bool:
-            found = self._on(node)
-            return (
-                not found
-                or isinstance(found[0], AllocationError)
-                or (isinstance(found[0], TooFewDevices) and found[0].short.stage not in WRONG_SORT)
-            )
+            outcome = self.outcome(node)
+            return not isinstance(outcome, Short) or outcome.stage not in WRONG_SORT
 
         infos = self.snapshot.infos(0 if self.faults or self.unread else nodes)
         return self.snapshot.index.of(info.node.name for info in infos if has_them(info.node))

@@ -12,7 +12,16 @@ from bot.sources.yaml.values import read_document
 
 POD_FIELDS = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName")
 NAME_ONLY = ("Secret", "ConfigMap", "ServiceAccount")
-FOR_PODS = ("PersistentVolumeClaim", "RuntimeClass", "PriorityClass", "StorageClass", "ResourceQuota", "LimitRange")
+FOR_PODS = (
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+    "PersistentVolumeClaim",
+    "RuntimeClass",
+    "PriorityClass",
+    "StorageClass",
+    "ResourceQuota",
+    "LimitRange",
+)
 # Most of a large chart's output, and never a workload.
 _SKIPPED = re.compile(
     r"CustomResourceDefinition|(Cluster)?Role(Binding)?|Service(Monitor)?|PrometheusRule|PodMonitor|Ingress"
