@@ -5,6 +5,7 @@ import asyncio
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,10 +53,10 @@ class Outcome:
                     self.differences.append(f"{label} {key} on {node}: we evict {ours}, they evict {theirs}")
 
 
-def populate(plane: ControlPlane, cluster: RandomCluster, more: list[Object]) -> None:
+def populate(plane: ControlPlane, cluster: RandomCluster, more: Iterable[Object] = ()) -> None:
     for name, labels in NAMESPACES.items():
         plane.namespace(name, labels | {"resource.kubernetes.io/admin-access": "true"})
-    plane.create_all(cluster.nodes + cluster.classes + cluster.storage.objects + more)
+    plane.create_all(cluster.nodes + cluster.classes + cluster.storage.objects + list(more))
     plane.create_all(cluster.bound + cluster.nominated + cluster.pending)
     for doomed in cluster.terminating + cluster.storage.deleted:  # no kubelet or controller finishes the deletion
         plane.call("DELETE", f"{plane.collection(doomed)}/{doomed['metadata']['name']}")
