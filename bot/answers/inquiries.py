@@ -23,6 +23,7 @@ from bot.report.wording import Worded, Wording, one_line, wording
 from bot.sources.helm_values.keys import scheduling_values
 
 MOST_ROWS = 40
+_CLASS_FIELDS = ("provisioner", "volumeBindingMode")
 _SCHEDULING_FIELDS = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName")
 
 
@@ -47,6 +48,11 @@ def answer(found: Investigation, inquiry: Inquiry) -> Detail:
         return lines(*what_if.what_if(merger, examined, inquiry.what_if or WhatIf()))
     if inquiry.kind == "pods":
         return _pods(words, scope)
+    if inquiry.kind == "classes":
+        classes = sorted(scope.snapshot.all("StorageClass"), key=lambda one: one.name)
+        cells = [[one_line(c.name), *(one_line(c.spec.get(key, "-")) for key in _CLASS_FIELDS)] for c in classes]
+        said = say("inquiry.classes", count=len(cells), read=scope.snapshot.knows("StorageClass"))
+        return lines(said, code=columns([["NAME", "PROVISIONER", "BINDING"], *cells]) if cells else "")
     if inquiry.kind == "nodes":
         return _nodes(words, found, inquiry.subject)
     diagnosis = found.diagnosis()

@@ -45,7 +45,7 @@ async def reply(
     engine.read_from(flags.applied(config, filter(None, [one.cluster for one in asked])).clusters)
     if intent == "capacity":
         wish = looked_ahead(text, asked[0])
-        await ahead.answer(engine, subject_of(wish, text, asked[0]), wish, flags.format)
+        await ahead.answer(engine, subject_of(wish, text, question, asked[0]), wish, flags.format)
     elif (is_text or intent not in _IN_A_REPORT) and (
         detail := await _detail(engine, intent, text, catalogue, asked[0])
     ):

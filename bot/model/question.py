@@ -66,7 +66,7 @@ class WhatIf(Struct, frozen=True):
 class Inquiry(Struct, frozen=True):
     """A follow-up that needs the cluster or the repo. `subject` is the node or pool, or the other cluster."""
 
-    kind: Literal["why_not", "what_if", "diff", "compare", "events", "nodes", "pods", "values", "path"]
+    kind: Literal["why_not", "what_if", "diff", "compare", "events", "nodes", "pods", "classes", "values", "path"]
     subject: str = ""
     what_if: WhatIf | None = None
     release: str | None = None  # the other one, for `compare`

@@ -37,9 +37,10 @@ def looked_ahead(text: str, question: Question) -> Ahead:
     return Ahead("room", places)
 
 
-def subject_of(ahead: Ahead, text: str, question: Question) -> Question:
+def subject_of(ahead: Ahead, text: str, named: Question, question: Question) -> Question:
     """The release matters for its replicas, and to say which pool "that pool" is. Else the cluster alone does."""
-    means_its_pool = not ahead.places and details.has(text, "(?:th(?:at|is|e|ose|ese)|its) (?:pool|nodes)")
+    is_wider = (named.cluster and not named.release) or details.has(text, "pools|(?:by|per|each) pool|cluster|anywhere")
+    means_its_pool = not ahead.places and not is_wider
     if ahead.kind == "replicas" or (ahead.kind == "room" and means_its_pool):
         return question
     places = {"typed_cluster": question.typed_cluster, "cluster_candidates": question.cluster_candidates}

@@ -10,10 +10,11 @@ from bot.questions.tokens import Token, tokenise
 from bot.questions.vocabulary import COMMON, words
 from bot.questions.what_if import what_if
 
-_SHOWN: dict[Literal["file", "path", "events", "nodes", "pods", "values"], str] = {  # the first that fits
+_SHOWN: dict[Literal["file", "path", "events", "classes", "nodes", "pods", "values"], str] = {  # the first that fits
     "file": r"report|export|download|attach|upload|post-?mortem|as a (?:file|document)|write-?up",
     "path": r"decision|reasoning|your work",
     "events": r"events?|messages?|errors?|logs?|failedscheduling",
+    "classes": r"storage ?classes",
     "nodes": r"(?<!which )nodes?|(?:node-?)?pools?|taints?|machines?|(?:gke|aks|ip)-\S+",
     "values": r"values?|settings?|config\w*",
     "pods": r"which node|pods?|podspec|describe|spec|manifest|yaml|tolerations?|(?:node)?selector|affinity"

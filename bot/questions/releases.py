@@ -18,6 +18,8 @@ _PREDICATES = {"stuck", "scheduled", "scheduling", "landed", "landing", "running
 _ASKS = {"diagnose", "check", "debug", "investigate", "release", "app", "troubleshoot"}
 _NOT_THE_RELEASE = PLACES | {"team", "dashboard", "dashboards", "alert", "alerts", "says", "said", "channel", "folks"}
 _SOURCES = {"in", "from", "via", "per", "like", "unlike", "than", "not", "to"}
+_NAME_PARTS = {"node", "kube", "argo", "flux", "cluster", "gpu", "config", "image", "repo", "git", "state"}
+_TOOLS = {"argocd", "argo", "flux", "autoscaler"}  # with no repo to say otherwise, these are workloads too
 MAX_WORDS = 5
 
 
@@ -58,16 +60,20 @@ class Releases:
                 continue
             if not mention.names:
                 unknown = (expected and mood in COMPLAINTS) or (mention.instance and token.word.count("-") > 1)
-                if not unknown or token.word in COMMON or not _could_be_name(token.word):
+                is_common = token.word in COMMON and (bool(self._all) or token.word not in _TOOLS)
+                if not unknown or is_common or not _could_be_name(token.word):
                     continue
             elif len(run) == 1 and token.word in ORDINARY and not expected and (not alone or token.word in COMMON):
                 continue
+            if not mention.names and len(run) == 1 and not mention.instance:
+                run = _with_words_before(first)
             for claimed in run:
                 claimed.role = "release"
             weight = mention.weight + clause_weight(mood) + 3 * expected - 3 * (first.previous in _SOURCES)
-            if not mention.names and token.word.isalpha() and any(t.role == "release" for t in first.leftwards(2)):
+            if not mention.names and token.word.isalpha() and any(t.role == "release" for t in run[0].leftwards(2)):
                 continue  # "redis sentinel is pending"
             typed = " ".join(t.raw for t in run)
+            typed = typed if mention.names else typed.replace(" ", "-")
             found.append(Mention(typed, mention.names, weight, mention.instance))
         return strongest(found)
 
@@ -137,6 +143,18 @@ class Releases:
         if not near and (stem := _GENERATED.sub("", word)) != word:
             near = [name for key, name in self._all.items() if _slipped(stem, key)]
         return [name for name in near if name.lower() in self._here]
+
+
+def _with_words_before(last: Token) -> list[Token]:
+    """An unknown name in several words: "why is node exporter not starting". It begins after "is", or a clause."""
+    run = [last]
+    for token in last.leftwards(3):
+        if token.word in LINKS or token.word in _ASKS or token.word in ("my", "our", "why"):
+            return run
+        if token.role or not token.word.isalpha() or (token.word in COMMON and token.word not in _NAME_PARTS):
+            return [last]
+        run.insert(0, token)
+    return [last] if run[0].before else run
 
 
 def is_generated(word: str) -> bool:

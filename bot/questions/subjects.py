@@ -25,10 +25,9 @@ def named_in(
     text: str, intent: Intent, catalogue: Catalogue, earlier: Question | None, cluster: str | None = None
 ) -> Question:
     """`cluster` stands in when the text names none. Only for `diagnose` is `question` filled in."""
-    if intent == "diagnose" and earlier and (only := context.names_only(text, catalogue, earlier)):
-        unknown = f"{only.typed_release or ''} {only.typed_cluster or ''}"
-        if context.is_known(only) or not any(map(_is_english, re.findall(r"\w+", unknown)[:1])):
-            return only
+    only = context.names_only(text, catalogue, earlier) if intent == "diagnose" and earlier else None
+    if only and (context.is_known(only) or is_a_switch(text, only)):
+        return only
     question = parse(text, catalogue, cluster)
     if intent != "diagnose":
         question = _without_false_names(replace(question, question=None), intent, cluster)
@@ -47,6 +46,13 @@ def named_in(
     if len(unknown_names) == 1 and not earlier and intent not in _NAMES_NO_SUBJECT:
         return replace(question, typed_release=unknown_names[0])
     return question
+
+
+def is_a_switch(text: str, only: Question) -> bool:
+    """Whether the unknown name in "and zookeeper?" is one. That in "and then?" is not."""
+    unknown = re.findall(r"[a-z]+", f"{only.typed_release or ''} {only.typed_cluster or ''}".lower())
+    is_a_name = COMMON.isdisjoint(unknown) and not all(map(_is_english, unknown))
+    return is_a_name and bool(re.match(r"(?i)\W*(?:and|(?:what|how) about|same|check|on)\b", markup.plain(text)))
 
 
 def _without_false_names(question: Question, intent: Intent, cluster: str | None) -> Question:

@@ -1,5 +1,6 @@
 """Follow-ups that run the filters or a simulation: "why not this node?" and "what if ...?"."""
 
+import re
 from collections.abc import Sequence
 from itertools import cycle, islice
 
@@ -15,6 +16,7 @@ from bot.model.changes import Apply
 from bot.model.diagnosis import Phrase, say
 from bot.model.fields import FieldEdit
 from bot.model.node_index import NodeSet
+from bot.model.objects import ZONE
 from bot.model.question import HALF, WhatIf
 from bot.model.raw import items, mapping
 from bot.model.selectors import Taint
@@ -34,6 +36,9 @@ def nodes_named(context: Context, typed: str) -> tuple[str, NodeSet]:
         return typed, context.index.of([typed])
     if pool := next((label for label in pools.members if names.stem(label.name) == names.stem(typed)), None):
         return pool.name, pools.members[pool]
+    zones = context.index.labelled.get(ZONE, {})
+    if len(meant := [zone for zone in zones if re.search(rf"(?<![a-z]){re.escape(typed)}$", zone)]) == 1:
+        return meant[0], zones[meant[0]]
     partial = [name for name in context.snapshot.nodes if typed in name]
     return (partial[0], context.index.of(partial)) if len(partial) == 1 else (typed, 0)
 

@@ -5,18 +5,21 @@ from functools import partial
 import pytest
 from click.testing import CliRunner
 
-from bot.answers.ahead import outlook
+from bot.answers.ahead import outage, outlook
 from bot.app.engine import Engine
 from bot.cli.main import main
 from bot.model.ahead import Ahead
+from bot.model.podspec import REQUIRED
 from bot.model.question import Question
 from tests.diagnosis.world import ZONE, on, spec_of
 
 SELECTOR = {"matchLabels": {"app.kubernetes.io/instance": "app"}}
 
 
-@pytest.fixture
-def world(world):
+@pytest.fixture(params=["settled", "in bulk"])
+def world(world, request, monkeypatch):
+    if request.param == "in bulk":
+        monkeypatch.setattr(outage, "MOST_SETTLED", 0)
     world.kinds.append("PodDisruptionBudget")
     world.pool("work", "abc")
     return world
@@ -36,7 +39,7 @@ def budget(world, name="budget", **spec):
 
 
 def stranded(found):
-    return {one.workload: one.pods for outage in found.outages for one in outage.stranded}
+    return {one.workload: one.pods for played in found.outages for one in played.stranded}
 
 
 def test_a_drain_moves_what_fits_and_strands_the_rest(world):
@@ -89,7 +92,31 @@ def test_a_lost_zone_still_counts_for_a_spread_rule(world):
     budget(world, maxUnavailable=0)
     found = look(world, "lose", "b")
     assert stranded(found) == {"Deployment/app": 1} and found.outages[0].budgets[0].why == "exceeded"
-    assert [outage.place for outage in look(world, "lose", each="zone").outages] == ["a", "b", "c"]
+    assert [played.place for played in look(world, "lose", each="zone").outages] == ["a", "b", "c"]
+
+
+def test_a_pod_stays_with_its_zonal_disk(world):
+    terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["b"]}]}]
+    bound = {
+        "claimRef": {"namespace": "app", "name": "data"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
+    }
+    world.add("PersistentVolume", "disk", spec=bound, status={"phase": "Bound"})
+    done = {"pv.kubernetes.io/bind-completed": "yes"}
+    world.add(
+        "PersistentVolumeClaim", "data", "app", annotations=done, spec={"volumeName": "disk"}, status={"phase": "Bound"}
+    )
+    world.release(on("work", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]), ["work-1"])
+    found = look(world, "lose", "b")
+    assert stranded(found) == {"Deployment/app": 1} and "the volume of `data` needs" in found.lines[1]
+
+
+def test_a_neighbours_anti_affinity_keeps_a_moved_pod_away(world):
+    apart = {"podAntiAffinity": {REQUIRED: [{"topologyKey": ZONE, "labelSelector": SELECTOR, "namespaces": ["app"]}]}}
+    world.release(on("work", affinity=apart), ["work-1", "work-2"], name="shy")
+    world.release(on("work"), ["work-0"])
+    found = look(world, "drain", "work-0")
+    assert stranded(found) == {"Deployment/app": 1} and "another pod's anti-affinity" in found.lines[1]
 
 
 def test_replicas_and_what_limits_them(world):

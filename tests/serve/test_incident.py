@@ -103,6 +103,14 @@ async def test_a_storm_gets_one_report_and_a_count(slack, serve, tmp_path):
     assert "`grafana` is down" in (await slack.replies(other))[0].text
 
 
+async def test_alerts_about_a_cluster_that_cannot_be_read_get_one_report(slack, serve):
+    await serve(recorded.config(slack=ALERTS, clusters={}))
+    thread = await slack.alert(**alertmanager("loki-0", "loki"))
+    await slack.replies(thread)
+    await slack.alert(**alertmanager("redis-0", "redis"))
+    await slack.reply_with("2 alerts", thread)
+
+
 async def test_which_alerts_are_answered(slack, serve):
     bot = await serve(recorded.config(slack=ALERTS))
     flux = {"author_name": "helmrelease/kong.kong", "color": "danger"}
@@ -204,11 +212,17 @@ async def test_follow_ups_in_peoples_own_words(slack, serve):
         ("why not node gke-brokers-2178?", "`: anti-affinity (`rabbitmq/rabbitmq-5cb457d896-6skvv`)."),
         ("what does that mean?", "Pod anti-affinity keeps"),
         ("describe the pod", "podAntiAffinity"),
+        ("why not the nodes in zone b?", "nodes of `asia-southeast1-b`"),
+        ("what's eating all the CPU on those nodes?", "is requested by `rabbitmq/rabbitmq` (0.2)"),
+        ("which storage classes exist?", "PROVISIONER"),
         ("and redis?", "`redis` is down"),
         ("same settings as on central?", f"and on `{CENTRAL}`: 6 differences"),
         ("any better?", "No change since the last answer"),
     ]:
         assert expected in (await slack.answer(text, thread, mention=False)).body, text
+    assert "no override file found for `zookeeper`" in (await slack.answer("and zookeeper?", thread)).text
+    watched = await slack.answer("watch trino on central")
+    assert "stopped" in (await slack.answer("stop watching", watched.thread_ts, mention=False)).text
     assert "would strand" in (await slack.answer("is it safe to drain gke-brokers-2178?")).text
     fleet = await slack.answer("anything pending anywhere?")
     in_order(fleet.body, "workloads are stuck, on 3 clusters", "`node-selector`", "`superset`", "`pod-anti-affinity`")

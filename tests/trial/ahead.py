@@ -10,8 +10,9 @@ import time
 from collections import Counter
 from functools import partial
 from typing import NamedTuple
+from unittest import mock
 
-from bot.answers.ahead import outlook
+from bot.answers.ahead import outage, outlook
 from bot.app.engine import Engine
 from bot.config.schema import ClusterConfig, Config
 from bot.model.ahead import Ahead
@@ -138,7 +139,9 @@ class Site:
                 question = Question(kind, None, "ahead", self.name, typed_release=release, cluster_only=True)
                 return await engine.study(question, partial(outlook.answer, ahead=ahead))
 
-        return asyncio.run(ask())
+        # Every other seed takes the way of a large outage.
+        with mock.patch.object(outage, "MOST_SETTLED", outage.MOST_SETTLED * (self.seed % 2)):
+            return asyncio.run(ask())
 
     def scale(self, workload, replicas):
         path = f"{self.plane.collection(workload)}/{workload['metadata']['name']}/scale"
@@ -189,10 +192,10 @@ class Site:
 
     def judge(self, what, said, before, blocked):
         """Where workloads compete for the last room, which of them loses is the scheduler's order, and not judged."""
-        (outage,) = said.outages
+        (played,) = said.outages
         stranded = dict(before - self.running())
-        foreseen = {one.workload.partition("/")[2]: one.pods for one in outage.stranded}
-        held = set() if blocked is None else {budget.name for budget in outage.budgets}
+        foreseen = {one.workload.partition("/")[2]: one.pods for one in played.stranded}
+        held = set() if blocked is None else {budget.name for budget in played.budgets}
         if said.ok is None:
             verdict = UNSURE
         elif said.ok != (not stranded and not blocked):

@@ -21,7 +21,7 @@ def blocking(snapshot: Snapshot, leaving: Sequence[Pod], stranded: Mapping[Key, 
         spare, ready = _spare(budget, snapshot), [pod for pod in pods if pod.ready]
         allowed = max(spare, 0)
         holds_unready = spare < 0 and budget.spec.get("unhealthyPodEvictionPolicy") != "AlwaysAllow"
-        owners = Counter(_key(pod, snapshot) for pod in ready)
+        owners = Counter(key_of(pod, snapshot) for pod in ready)
         if any(times[pod.key] > 1 for pod in pods):
             yield Budget(budget.name, budget.namespace, allowed, len(pods), "overlap")
         elif (ready and not allowed) or holds_unready:
@@ -38,13 +38,13 @@ def broken(snapshot: Snapshot, lost: Sequence[Pod]) -> Iterator[Budget]:
 
 
 def _covered(snapshot: Snapshot, pods: Sequence[Pod]) -> Iterator[tuple[Resource, list[Pod]]]:
-    by_namespace = defaultdict(list)
+    alike: dict[str, dict[int, list[Pod]]] = defaultdict(lambda: defaultdict(list))
     for pod in pods:
-        by_namespace[pod.namespace].append(pod)
-    for namespace, own in sorted(by_namespace.items()):
+        alike[pod.namespace][id(pod.labels)].append(pod)  # replicas share one labels object
+    for namespace, groups in sorted(alike.items()):
         for budget in snapshot.all(KIND, namespace):
             selector = selectors.selector(budget.spec.get("selector"))
-            if matching := [pod for pod in own if selector.matches(pod.labels)]:
+            if matching := [pod for group in groups.values() if selector.matches(group[0].labels) for pod in group]:
                 yield budget, matching
 
 
@@ -62,6 +62,6 @@ def _spare(budget: Resource, snapshot: Snapshot) -> int:
     return sum(pod.ready and pod.deleting is None for pod in pods) - needed
 
 
-def _key(pod: Pod, snapshot: Snapshot) -> Key:
+def key_of(pod: Pod, snapshot: Snapshot) -> Key:
     owner = workloads.top_owner(pod, snapshot)
     return pod.namespace, owner.kind, owner.name

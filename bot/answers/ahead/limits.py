@@ -5,6 +5,7 @@ from bot.diagnosis.context import Scope
 from bot.inventory.kinds.base import Workload
 from bot.model.diagnosis import Phrase, say
 from bot.model.node_index import NodeSet
+from bot.model.objects import Pod
 from bot.model.snapshot import Snapshot
 from bot.scheduler.filters import Filters
 
@@ -16,6 +17,10 @@ def why_left(workload: Workload, after: Snapshot, scope: Scope, gone: NodeSet = 
         return say("ahead.no_controller")
     if pod is None:
         return say("ahead.refused", said=refusal.message) if refusal and refusal.true else say("ahead.not_made")
+    return why_unscheduled(pod, after, scope, gone)
+
+
+def why_unscheduled(pod: Pod, after: Snapshot, scope: Scope, gone: NodeSet) -> Phrase:
     nodes = scope.index.selected(pod.spec) & scope.pools.admitting(pod.spec.tolerations) & ~gone
     if not nodes:
         return say("ahead.no_node_left")

@@ -1,7 +1,7 @@
 """A question about capacity, answered in sentences and in figures."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 
 from msgspec.structs import replace
@@ -121,7 +121,8 @@ def _room(words: Wording, scope: Scope, ahead: Ahead, named: dict[str, NodeSet])
         requests = {resource: quantity.parse(amount) for resource, amount in ahead.requests.items()}
     except ValueError as error:
         raise InputError(str(error)) from None
-    pools = sorted((room.pool(scope, name, nodes, requests) for name, nodes in named.items()), key=_free_share)
+    pools = [room.pool(scope, name, nodes, requests) for name, nodes in named.items()]
+    pools.sort(key=lambda pool: (not pool.usable, min(_free_share(pool, "cpu"), _free_share(pool, "memory"))))
     asked = [f"{resource}: {amount}" for resource, amount in ahead.requests.items()]
     fitting = [pool for pool in pools if pool.fitting]
     if requests:
@@ -129,14 +130,17 @@ def _room(words: Wording, scope: Scope, ahead: Ahead, named: dict[str, NodeSet])
         lines = [say("ahead.room_for", asked=asked, pools=pools, fitting=fitting, in_all=in_all)]
     else:
         lines = [say("ahead.room", cluster=scope.cluster, pools=len(pools))]
-    lines += [say("ahead.pool", it=pool, **_amounts(pool)) for pool in pools] if len(pools) <= 3 else []
+    for pool in pools if len(pools) <= 3 else ():
+        scarce = min(("cpu", "memory"), key=partial(_free_share, pool))
+        users = [(name, _rounded(scarce, amount)) for name, amount in room.heaviest(scope, named[pool.name], scarce)]
+        lines.append(say("ahead.pool", it=pool, scarce=scarce, users=users, **_amounts(pool)))
     verdict = bool(fitting) if requests else True
     table = _table(pools) if len(pools) > 3 else ""
     return Outlook(scope.cluster, verdict, _said(words, scope, lines), table, pools=tuple(pools))
 
 
-def _free_share(pool: PoolRoom) -> float:
-    return min(pool.free[name] / (pool.allocatable[name] or 1) for name in ("cpu", "memory"))
+def _free_share(pool: PoolRoom, resource: str) -> float:
+    return pool.free[resource] / (pool.allocatable[resource] or 1)
 
 
 def _rounded(resource: str, amount: int) -> str:

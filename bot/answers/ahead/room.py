@@ -1,5 +1,6 @@
 """What is free in each pool, and how many more replicas of a workload fit."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -40,6 +41,15 @@ def pool(scope: Scope, name: str, nodes: NodeSet, requests: Mapping[str, int]) -
         {resource: max(amounts, default=0) for resource, amounts in free.items()},
         sum(fitting) if requests else None,
     )
+
+
+def heaviest(scope: Scope, nodes: NodeSet, resource: str) -> list[tuple[str, int]]:
+    """The three workloads that request the most of it on these nodes."""
+    requested = Counter[str]()
+    for pod in (pod for info in scope.snapshot.infos(nodes) for pod in info.pods):
+        owner = workloads.top_owner(pod, scope.snapshot)
+        requested[f"{pod.namespace}/{owner.name}"] += dict(pod.spec.requests).get(resource, 0)
+    return (+requested).most_common(3)
 
 
 def _takes_pods(info: NodeInfo, scope: Scope) -> bool:

@@ -29,7 +29,8 @@ async def handle(turn: Turn) -> None:
     if alert is None:
         return
     places = [one for question in (alert.question, *alert.others) for one in _placed(question, catalogue)]
-    for question in places[:MOST_SUBJECTS]:
+    served = [question for question in places if turn.runtime.serves(question.cluster)]
+    for question in served[:MOST_SUBJECTS] or places[:1]:  # one message is one replica's work
         with contextlib.suppress(ForbiddenError):
             await (_clear(turn, question) if alert.is_over else _answer(turn, question, len(places) == 1))
 
@@ -81,6 +82,8 @@ async def _answer(turn: Turn, asked: Question, is_only: bool) -> None:
 def _cause(question: Question, report: Report) -> str:
     """Equal for releases that one fault holds back, such as a full pool."""
     root = next(iter(report.causes), None)
+    if report.unreachable:
+        return digest(f"{question.cluster}/unreachable")
     own = (root and root.shared) or question.release or question.typed_release
     return digest(f"{question.cluster}/{root.code if root else report.state}/{own}")
 

@@ -11,6 +11,7 @@ from bot.app.incidents import handling
 from bot.model.question import Catalogue, Intent, Question
 from bot.questions import context, details, markup, symptoms
 from bot.questions.intents.plain_words import GUARDED
+from bot.questions.subjects import is_a_switch
 from bot.questions.understand import SURE, SURE_UNASKED, Understood, understand
 from bot.store import escalations, questions
 from bot.store.records import OPEN
@@ -76,7 +77,7 @@ def _in_context(turn: Turn, heard: Understood, earlier: Question | None, catalog
     if intent in GUARDED:
         return intent, heard.acts and not incoming.edited  # an edit must not do it a second time
     named = earlier and context.names_only(text, catalogue, earlier)
-    if named and context.is_known(named):
+    if named and (context.is_known(named) or (incoming.addressed and is_a_switch(text, named))):
         return "diagnose", True
     if earlier and (incoming.attached or not turn.state) and incoming.addressed:  # "why?" under an alert
         is_vague = intent in ("explain", "again", "why_not", "none", "history") and not details.has(text, _NOT_VAGUE)

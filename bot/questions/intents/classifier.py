@@ -33,7 +33,8 @@ class Classifier(Struct, frozen=True, dict=True):
         near = process.extract(word, self.vocabulary, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7), limit=8)
         slips = [other for other, _, _ in near if sorted(other) == sorted(word)]
         slips += [other for other, _, _ in near if len(word) > 3 and other[0] == word[0]]
-        return slips[0] if slips else word
+        shortened = (other for other in self.vocabulary if other.startswith(word) and len(other) > len(word) + 2)
+        return slips[0] if slips else next(shortened, word)
 
     def chances(self, words: list[str], symptom: str | None, follow_up: bool) -> dict[Intent, float]:
         """The likeliest first."""

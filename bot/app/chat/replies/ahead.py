@@ -28,7 +28,7 @@ SEARCH_SECONDS = 3
 async def capacity(turn: Turn, request: Request) -> None:
     runtime, text = turn.runtime, turn.incoming.text
     ahead = looked_ahead(text, request.named)
-    question = subject_of(ahead, text, request.question or Question("cluster"))
+    question = subject_of(ahead, text, request.named, request.question or Question("cluster"))
     if ahead.places and not context.has_cluster(question):
         await turn.begin(None)
         question = await _where_they_are(turn, question, ahead.places, list(request.catalogue.releases))
@@ -38,7 +38,7 @@ async def capacity(turn: Turn, request: Request) -> None:
         await turn.send(runtime.blocks.report(found, controls.choices_for(text, turn.thread, question, found)))
         return
     await release.show(turn, Detail(found.lines, found.table), "capacity")
-    if not turn.state:  # so that "and zone c?" needs no mention, and no cluster
+    if not turn.state and not (request.question and request.question.cluster):  # the nodes' names gave the cluster
         await questions.start_thread(runtime.database, turn.channel, turn.thread, question, turn.received_at)
 
 

@@ -9,10 +9,15 @@ from bot.app.chat.turn import ElsewhereError, Turn
 from bot.model.question import Intent
 from bot.questions import context
 from bot.questions.subjects import several
+from bot.store import questions
 
 
 async def reply(turn: Turn, request: Request) -> None:
     await _REPLIES.get(request.intent, release.follow_up)(turn, request)
+    question = request.question
+    if question and question.cluster and turn.admitted and not turn.state and request.intent not in ("help", "none"):
+        # Whatever was asked first, the thread now has a subject, and its follow-ups need no mention.
+        await questions.start_thread(turn.runtime.database, turn.channel, turn.thread, question, turn.received_at)
 
 
 async def _diagnose(turn: Turn, request: Request) -> None:

@@ -17,7 +17,7 @@ from bot.questions import details
 from bot.questions.comparison import compared
 from bot.report.blocks import Button
 from bot.report.markdown import markdown
-from bot.store import questions, watches
+from bot.store import watches
 
 ACTIONS = ("again", "diff", "watch", "file", "page", "owners")
 INLINE_CHARACTERS = 2500  # longer fixed-width text is also attached whole
@@ -54,7 +54,6 @@ async def _part_of_a_report(turn: Turn, intent: str, asked: Question) -> None:
     macro = {"impact": "impact", "changes": "what_changed", "fix": "fix"}[intent]
     buttons = [] if turn.state else controls.offer(question)
     await turn.send(runtime.blocks.say(macro, buttons, report=report, patch=patch))
-    await questions.start_thread(runtime.database, turn.channel, turn.thread, question, turn.received_at)
 
 
 async def say_no_subject(turn: Turn) -> None:
