@@ -15,7 +15,16 @@ from bot.cluster.kinds import (
     workloads,
 )
 
-_BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "scheduling.k8s.io", "node.k8s.io", "coordination.k8s.io")
+_BUILT_IN = (
+    "",
+    "apps",
+    "batch",
+    "storage.k8s.io",
+    "scheduling.k8s.io",
+    "node.k8s.io",
+    "coordination.k8s.io",
+    "resource.k8s.io",
+)
 
 
 class Kind(Struct, frozen=True):

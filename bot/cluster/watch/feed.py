@@ -102,7 +102,10 @@ class Feed:
             self.tried, self.lost = True, self.lost or time.monotonic()
             failures = 0 if time.monotonic() - started > 10 and status in (0, 410) else failures + 1
             backoff = min(0.1 * 2 ** min(failures, 10), LONGEST_BACKOFF) if failures else 0
-            await asyncio.sleep((RECHECK_SECONDS if status in (403, 404) and failures > 2 else backoff) * _jitter())
+            # A custom resource may be served a moment after its group. A kind whose feature gate is off will not be.
+            is_gated = status == 404 and self.collection.kind.built_in and not self.collection.always_served
+            lasts = is_gated or (status in (403, 404) and failures > 2)
+            await asyncio.sleep((RECHECK_SECONDS if lasts else backoff) * _jitter())
 
     def _failed(self, status: int, reason: str) -> None:
         self.fault = reason
