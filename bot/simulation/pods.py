@@ -10,6 +10,8 @@ from bot.model.selectors import Labels
 from bot.model.snapshot import Snapshot
 from bot.simulation.admission.defaults import with_defaults, with_label_keys
 
+_FROM_A_PRIORITY_CLASS = ("priority", "priorityClassName", "preemptionPolicy")
+
 
 def model(workload: Workload, snapshot: Snapshot, live: Workload | None = None, labels: Labels | None = None) -> Pod:
     """`live` is the workload before a change. What webhooks did to its pods, such as adding a sidecar, is kept."""
@@ -18,7 +20,7 @@ def model(workload: Workload, snapshot: Snapshot, live: Workload | None = None, 
     spec = with_defaults(workload.spec, workload.namespace, workload.one_for_each_node, snapshot)
     if sample and not live.is_stand_in:
         expected = with_defaults(live.spec, live.namespace, live.one_for_each_node, snapshot)
-        spec = templates.carry(_as_admitted(sample, expected), expected, spec)
+        spec = templates.carry(_admitted_today(_as_admitted(sample, expected), live.spec, expected), expected, spec)
     labels = {**(sample.labels if sample else {}), **workload.labels, **(labels or {})}
     spec = with_label_keys(spec, labels, snapshot)
     templated = {dig(claim, "metadata", "name") for claim in workload.claim_templates}
@@ -52,6 +54,27 @@ def _as_admitted(sample: Pod, expected: Raw) -> Raw:
         "tolerations": items(expected, "tolerations") + added,
         "overhead": {name: f"{amount}m" for name, amount in overhead.items()},
     }
+
+
+def _admitted_today(admitted: Raw, template: Raw, expected: Raw) -> Raw:
+    """A LimitRange or a PriorityClass may have changed since the pod was made, and a new pod gets today's.
+
+    A container that asks for more than today's defaults keeps its amounts, as a webhook may have raised them.
+    """
+    today = admitted | {key: expected[key] for key in _FROM_A_PRIORITY_CLASS if key in expected}
+    written, defaulted = ({c.get("name"): c for c in podspec.containers(spec)} for spec in (template, expected))
+
+    def with_amounts(container: Raw) -> Raw:
+        if (name := container.get("name")) not in defaulted:
+            return container
+        default = podspec.container_requests(defaulted[name])
+        if any(amount > default.get(key, 0) for key, amount in podspec.container_requests(container).items()):
+            return container
+        amounts = (mapping(own, "resources") for own in (container, written[name], defaulted[name]))
+        return container | {"resources": templates.carry(*amounts)}
+
+    lists = ("containers", "initContainers")
+    return today | {key: list(map(with_amounts, items(admitted, key))) for key in lists if key in admitted}
 
 
 def pinned(pod: Pod, node: str) -> Pod:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from bot.model import podspec, quantity, selectors
 from bot.model.objects import Pod, Resource
-from bot.model.podspec import PodSpec
 from bot.model.raw import dig, items, mapping
 from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
@@ -33,22 +32,31 @@ def usage(thing: Pod | Resource) -> dict[str, int]:
     return {f"count/{thing.kind.lower()}s{'.' * bool(group)}{group}": ONE}
 
 
-def _scopes(spec: PodSpec) -> dict[str, str]:
+def _looks_into_other_namespaces(pod: Pod) -> bool:
+    """A preferred term counts too. Those are on record only for a pod that has not started."""
+    sides = (mapping(pod.raw, "spec", "affinity", side) for side in ("podAffinity", "podAntiAffinity"))
+    preferred = (mapping(term, "podAffinityTerm") for side in sides for term in items(side, podspec.PREFERRED))
+    return any(term.get("namespaces") or term.get("namespaceSelector") is not None for term in preferred) or any(
+        term.namespaces or not term.namespace_selector.absent for term in pod.spec.affinity + pod.spec.anti_affinity
+    )
+
+
+def _scopes(pod: Pod) -> dict[str, str]:
     """The scopes that a pod is in, as labels."""
+    spec = pod.spec
     has_amounts = any(name in ("cpu", "memory") for name, _ in spec.requests + spec.limits)
-    crosses = any(term.namespaces or not term.namespace_selector.absent for term in spec.affinity + spec.anti_affinity)
     scopes = {
         "Terminating" if spec.has_deadline else "NotTerminating": "",
         "NotBestEffort" if has_amounts else "BestEffort": "",
     }
     scopes |= {"PriorityClass": spec.priority_class} if spec.priority_class else {}
-    return scopes | ({"CrossNamespacePodAffinity": ""} if crosses else {})
+    return scopes | ({"CrossNamespacePodAffinity": ""} if _looks_into_other_namespaces(pod) else {})
 
 
 def covers(quota: Resource, thing: Pod | Resource) -> bool:
     rules = [{"scopeName": scope, "operator": "Exists"} for scope in quota.spec.get("scopes") or ()]
     rules += items(quota.spec, "scopeSelector", "matchExpressions")
-    scopes = _scopes(thing.spec) if isinstance(thing, Pod) else {}
+    scopes = _scopes(thing) if rules and isinstance(thing, Pod) else {}
     required = selectors.requirements(rule | {"key": rule.get("scopeName")} for rule in rules)
     return not rules or (isinstance(thing, Pod) and all(rule.matches(scopes) for rule in required))
 
