@@ -73,6 +73,8 @@ def _confirming(one: Examined, finding: Finding) -> Iterator[Command]:
         yield _kubectl("room", "", "describe", *nodes[:3])
     elif cause in causes.NODE_STATE and nodes:
         yield _kubectl("nodes", "", "get", *nodes)
+    elif cause == Cause.CREATE_REJECTED and finding.shared == "pod_security":
+        yield _kubectl("pod_security", "", "get", f"namespace/{namespace}", "--show-labels")
     elif cause in causes.REFUSED:
         yield _kubectl("quotas", namespace, "describe", "resourcequotas,limitranges")
     elif cause in causes.OF_A_CLAIM | {Cause.VOLUME_ZONE, Cause.VOLUME_IN_USE, Cause.VOLUME_ATTACH}:

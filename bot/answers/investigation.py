@@ -1,5 +1,6 @@
 """One question's evidence, read once: a commit of the repo and a snapshot of the cluster."""
 
+import contextlib
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatch
@@ -8,8 +9,8 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.answers import names, premerge, sharing, whole_cluster
-from bot.answers.changed.commits import Earlier
+from bot.answers import live_names, names, premerge, sharing, whole_cluster
+from bot.answers.changed.commits import Earlier, Reverted
 from bot.answers.release import Answer
 from bot.config.schema import ClusterConfig, Config
 from bot.diagnosis.context import Scope, declared_as, makes_pods
@@ -23,7 +24,7 @@ from bot.model.history import History
 from bot.model.objects import Resource
 from bot.model.question import Catalogue, Question, Reading
 from bot.model.raw import dig
-from bot.model.release import Location, Release
+from bot.model.release import Landed, Location, Release
 from bot.model.report import Reference, Report
 from bot.model.snapshot import Snapshot
 from bot.report.compose import Setting, compose
@@ -117,14 +118,30 @@ class Investigation(Struct, frozen=True):
             if name not in checkout.releases().get(cluster, ()):
                 yield Earlier(landed, None, is_readable=len(checkout.inventory.unfollowed) <= unfollowed)
                 continue
+            scope = self._scope_in(checkout)
+            yield Earlier(landed, scope, scope is not None, partial(self._reverted, landed))
+
+    def _scope_in(self, checkout: Checkout) -> Scope | None:
+        """None when the release cannot be read there as well as it can today."""
+        assert self.release
+        try:
+            release = _release(checkout, self.release.cluster, self.release.name, self.snapshot)
+            declared = _homed(source_for(checkout, release).render(), self.workloads[0].namespace)
+        except InputError:
+            return None
+        scope = replace(self, checkout=checkout, release=release, declared=declared).scope()
+        return scope if (declared is None) == (self.declared is None) else None
+
+    @contextlib.contextmanager
+    def _reverted(self, landed: Landed) -> Iterator[Reverted]:
+        assert self.checkout
+        with contextlib.ExitStack() as stack:
             try:
-                release = _release(checkout, cluster, name, self.snapshot)
-                declared = _homed(source_for(checkout, release).render(), self.workloads[0].namespace)
-            except InputError:
-                yield Earlier(landed, None, is_readable=False)
-                continue
-            scope = replace(self, checkout=checkout, release=release, declared=declared).scope()
-            yield Earlier(landed, scope, is_readable=(declared is None) == (self.declared is None))
+                checkout = stack.enter_context(past.after_reverting(self.checkout, landed))
+                found = Reverted(self._scope_in(checkout)) if checkout else Reverted(None, conflicts=True)
+            except InputError:  # as from a git older than 2.39
+                found = Reverted(None)
+            yield found
 
     def report(self, diagnosis: Diagnosis, planned: bool = False) -> Report:
         checkout, release = self.checkout, self.release
@@ -267,9 +284,24 @@ def investigate(
     if found.release:
         twins = tuple(twin for twin in found.release.twins if twin.cluster in catalogue.releases)
         return replace(found, release=replace(found.release, twins=twins), visible=catalogue.releases.keys())
-    if (question.cluster_only or checkout is None) and (found.workloads or snapshot is None):
-        return found
-    return names.not_found(wording(config.report.templates), question, catalogue, found.workloads, checkout is not None)
+    if question.cluster_only or checkout is None:
+        return found if found.workloads or snapshot is None else _by_part_of_a_name(found, snapshot, catalogue)
+    return names.not_found(wording(config.report.templates), question, catalogue, found.workloads, has_repo=True)
+
+
+def _by_part_of_a_name(found: Investigation, snapshot: Snapshot, catalogue: Catalogue) -> Investigation | Report:
+    words, question = wording(found.config.report.templates), found.question
+    match live_names.meant(snapshot, question):
+        case []:
+            known = live_names.every(snapshot, question.namespace)
+            return names.not_found(words, question, catalogue, (), found.checkout is not None, known)
+        case [own]:
+            note = say("notes.part_of_names", typed=question.typed_release, names=[one.name for one in own])
+            notes, spaces = (note,) * (len(own) > 1), (own[0].namespace,)
+            read = live_names.as_read(question, own)
+            return replace(found, question=read, workloads=tuple(own), namespaces=spaces, notes=notes)
+        case several:
+            return names.which_workload(words, question, sorted({one.name for own in several for one in own}))
 
 
 def _by_marks(

@@ -63,13 +63,23 @@ def _which(
     )
 
 
+def which_workload(words: Wording, question: Question, names: list[str]) -> Report:
+    return _which(words, question, "release", question.typed_release, tuple(names), [])
+
+
 def not_found(
-    words: Wording, question: Question, catalogue: Catalogue, running: Sequence[Workload], has_repo: bool
+    words: Wording,
+    question: Question,
+    catalogue: Catalogue,
+    running: Sequence[Workload],
+    has_repo: bool,
+    workloads: Sequence[str] = (),
 ) -> Report:
+    """`workloads` are the names on the cluster."""
     live = running[0].resource.title if running else None
     typed, cluster = question.typed_release or "", question.cluster or ""
     here = catalogue.releases.get(cluster, ())
-    near = resembling(typed, here) or nearest(typed, here, 3)
+    near = resembling(typed, [*here, *workloads]) or nearest(typed, here, 3)
     elsewhere = [name for name, releases in catalogue.releases.items() if typed in releases]
     headline = Headline(
         words(

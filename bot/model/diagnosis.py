@@ -113,6 +113,7 @@ class Suspect(Struct, frozen=True):
     revert_works: bool | None = None
     landed: Landed | None = None
     revision: tuple[tuple[str, str, str], int] | None = None  # for a rollout: the workload, and what ran before
+    conflicts: bool = False  # `git revert` would
 
 
 class Changed(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.context import Scope, declared_as, pod_spec_in
 from bot.diagnosis.delivery import absent, drift
 from bot.inventory import workloads
-from bot.inventory.kinds.base import Key, Workload
+from bot.inventory.kinds.base import Key, Workload, number
 from bot.model import templates
 from bot.model.changes import Apply, Change, Delete
 from bot.model.diagnosis import Phrase, say
@@ -113,6 +113,8 @@ class Merger:
         restart: bool,
     ) -> Merge:
         edited = {edit.field.title for edit in edits}
+        if all(edit.field.path[-1] != "replicas" for edit in edits):
+            results = {key: self._autoscaled(result, others) for key, result in results.items()}
         changes: list[Change] = [change for other in others for change in self._other(other, other.title in edited)]
         then: list[Phrase] = []
         gaps: list[Phrase] = []
@@ -137,6 +139,24 @@ class Merger:
             for edit in final(edits)
         )
         return Merge(tuple(changes), tuple(then), tuple(gaps), made)
+
+    def _autoscaled(self, result: Resource, others: list[Resource]) -> Resource:
+        """A HorizontalPodAutoscaler of the release keeps the replicas within its bounds, whatever the workload says."""
+        for scaler in (other for other in others if other.kind == "HorizontalPodAutoscaler"):
+            if [dig(scaler.spec, "scaleTargetRef", key) for key in ("kind", "name")] == [result.kind, result.name]:
+                live = self.scope.snapshot.get(result.kind, result.name, result.namespace)
+                present = self.scope.snapshot.get(scaler.kind, scaler.name, result.namespace)
+                count = workloads.workload(live if live and present else result).desired
+                if not count:  # the autoscaler leaves a workload alone that is scaled to zero
+                    return result
+                least = number(scaler.spec.get("minReplicas"), 1)
+                is_at_its_floor = present and count == number(present.spec.get("minReplicas"), 1)
+                count = (
+                    least if is_at_its_floor else min(max(count, least), number(scaler.spec.get("maxReplicas"), count))
+                )
+                if count != workloads.workload(result).desired:
+                    return templates.with_value(result, ("spec", "replicas"), count)
+        return result
 
     def _other(self, resource: Resource, is_edited: bool) -> Iterator[Change]:
         snapshot = self.scope.snapshot

@@ -133,7 +133,8 @@ class _Trial:
         word, pools = self.wish.tolerate.lower(), self.context.pools
         matching = sorted(t for t in self.context.index.tainted if t.repels and word in str(t).lower())
         exact = [t for t in matching if word in (t.value.lower(), f"{t.key}={t.value}".lower())]
-        self.tolerated = [t for t in exact or matching if pools.is_pool_taint(t) and not means_out_of_use(t)]
+        near = [t for t in matching if self.context.index.tainted[t] & self.pool]  # every pool may use that key
+        self.tolerated = [t for t in exact or near or matching if pools.is_pool_taint(t) and not means_out_of_use(t)]
         if not self.tolerated:
             return say("inquiry.no_such_taint", word=self.wish.tolerate, states=[str(t) for t in matching])
         self.said.append(say("inquiry.with_toleration", taints=[str(t) for t in self.tolerated]))

@@ -64,7 +64,9 @@ def changed(words: Wording, suspect: Suspect, now: float, since: float | None) -
     sentences = (
         words.sentence(suspect.phrase),
         words("changed.when", at=suspect.at, now=now, since=since),
-        words("changed.works", works=suspect.revert_works, is_commit=landed is not None),
+        words("changed.conflicts")
+        if suspect.conflicts
+        else words("changed.works", works=suspect.revert_works, is_commit=landed is not None),
     )
     row = ChangedRow(timestamp(suspect.at), " ".join(filter(None, sentences)), None, suspect.revert_works)
     if landed is None:

@@ -221,6 +221,11 @@ class Checkout:
             origins[repo] = clones[repo].in_passing(sha, origins[repo])
             yield Checkout(Workspace(clones, list(origins), tools), self._configured)
 
+    def with_origin(self, repo: int, origin: Origin) -> "Checkout":
+        origins = [origin if index == repo else own for index, own in enumerate(self.origins)]
+        tools = self._workspace.tools.apart(self._workspace)
+        return Checkout(Workspace(self._workspace.clones, origins, tools), self._configured)
+
     def _merge_base(self, ref: str) -> str:
         if not self._origin.git:
             raise InputError(f"cannot compare with {ref!r}: the repo is not a git checkout with a commit")

@@ -148,3 +148,40 @@ def test_an_autoscaler_that_has_just_scaled(world):
     spec, status = {"scaleTargetRef": {"kind": "Deployment", "name": "app"}}, {"lastScaleTime": ago(1500)}
     world.add("HorizontalPodAutoscaler", "load", "app", spec=spec, status=status)["apiVersion"] = "autoscaling/v2"
     assert "`load` scaled `Deployment/app` in `app` to 2 replicas" in world.ask().report.changed[0].summary
+
+
+def test_a_revert_that_would_conflict_is_not_offered(world):
+    world.pool("web")
+    world.release(on("web", "7"))
+    commit(world, on("web"), "Add app", 90000)
+    guilty = commit(world, on("web", "8"), "More CPU")
+    commit(world, on("web", "7"), "A little less", 1550)
+    answer = world.ask()
+    assert blamed(answer) == [(guilty, False)]
+    assert "`git revert` would conflict" in answer.report.changed[0].summary
+    assert not any("revert" in command.run for command in answer.step.commands)
+    assert git(world.folder / "repo", "fsck", "--unreachable") == ""  # nothing was written to the repo
+
+
+@pytest.mark.parametrize("is_a_subfolder", [False, True])
+def test_a_revert_is_merged_with_later_commits(world, is_a_subfolder):
+    world.pool("web")
+    repo = world.folder / "repo"
+    git(world.folder if is_a_subfolder else repo, "init", "-q", "-b", "main")
+    for cpu, note, subject in (("100m", 1, "Add app"), ("8", 1, "More CPU"), ("8", 2, "Another note")):
+        world.values({"note": note} | on("web", cpu))
+        git(repo, "add", ".")
+        git(repo, "commit", "-qm", subject)
+    world.release({"note": 2} | on("web", "8"))
+    assert blamed(world.ask()) == [(git(repo, "rev-parse", "HEAD^"), True)]
+
+
+def test_a_new_image_is_not_named_when_the_nodes_are_at_fault(world):
+    world.pool("web", taints=[{"key": "repair", "effect": "NoSchedule"}])
+    world.release(on("web", image="app:2"))
+    new = next(item for item in world.items if item["kind"] == "ReplicaSet")
+    new["spec"]["template"] = {"spec": spec_of(on("web", image="app:2"))}
+    spec = {"replicas": 0, "template": {"spec": spec_of(on("web"))}}
+    revision = {"deployment.kubernetes.io/revision": "1"}
+    world.add("ReplicaSet", "app-old", "app", owner=("Deployment", "app"), annotations=revision, age=9000, spec=spec)
+    assert world.ask().report.changed == ()

@@ -277,3 +277,9 @@ def test_a_startup_taint_that_a_node_pool_declares_is_not_tolerated(world):
     world.release({"nodeSelector": {"dedicated": "burst"}})
     answer = world.ask()
     assert (answer.codes, answer.changes) == (["startup-taint"], {})
+
+
+def test_a_mistyped_toleration_is_corrected_in_the_form_that_it_has(world):
+    world.pool("web")
+    world.release(on("web") | {"tolerations": [{"key": "dedicatd", "value": "web", "effect": "NoSchedule"}]})
+    assert world.ask().changes["tolerations"] == [{"key": "dedicated", "value": "web", "effect": "NoSchedule"}]

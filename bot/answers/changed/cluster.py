@@ -118,7 +118,8 @@ def _newcomers(trouble: Trouble) -> Iterator[Suspect]:
     snapshot, own = trouble.scope.snapshot, {workload.key for workload in trouble.scope.workloads}
     settled = min(one.context.workload.resource.created for one in trouble.examined) + noticing.BOOT_SECONDS
     arrived: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    for info in snapshot.infos(_wanted_nodes(trouble)) if Cause.INSUFFICIENT_RESOURCES in trouble.causes else ():
+    is_full = trouble.causes & {Cause.INSUFFICIENT_RESOURCES, Cause.ROLLOUT_DEADLOCK}
+    for info in snapshot.infos(_wanted_nodes(trouble)) if is_full else ():
         for pod in info.pods:
             if pod.created >= max(trouble.horizon, settled) and not pod.is_daemon:
                 owner = workloads.top_owner(pod, snapshot)

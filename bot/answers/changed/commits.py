@@ -3,18 +3,18 @@
 The last author of the line at fault is often innocent, and a deleted line has none.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers.changed import differences, revisions
 from bot.answers.changed.trouble import Trouble
-from bot.diagnosis.context import Context, Scope
+from bot.diagnosis.context import Context, Scope, declared_as
 from bot.diagnosis.diagnose import diagnose
 from bot.inventory import workloads
-from bot.inventory.kinds.base import Key
+from bot.inventory.kinds.base import Key, Workload
 from bot.inventory.kinds.deployment import Deployment
 from bot.model import causes, templates
 from bot.model.causes import Cause
@@ -32,12 +32,20 @@ _OF_THE_CLUSTER = causes.NODE_STATE | causes.AUTOSCALING | causes.SCHEDULER_FAUL
 _NEVER_IN_A_COMMIT = {Cause.NOT_SYNCED, Cause.SYNC_BLOCKED, Cause.STALE_REVISION, Cause.MANUAL_CHANGE}
 
 
+class Reverted(Struct, frozen=True):
+    """The release as `git revert` of one commit would leave it."""
+
+    scope: Scope | None  # None when that cannot be read
+    conflicts: bool = False
+
+
 class Earlier(Struct, frozen=True):
     """A commit that touched the release's sources, and the release as it was before that commit."""
 
     landed: Landed
     scope: Scope | None  # None when the repo did not have the release
     is_readable: bool = True
+    reverted: Callable[[], AbstractContextManager[Reverted]] | None = None
 
 
 class Search(Struct, frozen=True):
@@ -57,6 +65,10 @@ class _Version:
             self.changes = today.rendered(scope.declared, (), keys).changes
         applied = (change.object for change in self.changes if isinstance(change, Apply))
         self.objects = {(one.namespace, one.kind, one.name): one for one in applied if isinstance(one, Resource)}
+
+    def declares(self, workload: Workload) -> bool:
+        """Without a render, that cannot be told."""
+        return self.scope.declared is None or declared_as(workload, self.scope.declared) is not None
 
     def value(self, field: Field) -> object:
         if self.scope.declared is None:
@@ -163,7 +175,13 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
         before = judge.faults(older)
         if brought := (faults - before) & wanted:
             wanted -= brought
-            guilty.append(_suspect(trouble, earlier.landed, head, newer, older, bool(skipped), judge.afresh))
+            what, starts_rollout = _differences(trouble, older, newer), not (judge.afresh or trouble.is_unplayed)
+            if starts_rollout and is_explained and differences.only_replace_pods(what):
+                break  # after that change in the cluster, any rollout would have stuck
+            facts = {"what": what, "starts_rollout": starts_rollout, "with_later": bool(skipped)}
+            phrase = say("changed.commit", landed=earlier.landed, **facts)
+            suspect = Suspect(earlier.landed.at, phrase, landed=earlier.landed)
+            guilty.append(_with_its_revert(suspect, trouble, earlier, today) if what and not skipped else suspect)
         if guilty and not before & wanted:
             break
         newer, faults, skipped = older, before, []
@@ -181,23 +199,23 @@ def _as_first_added(trouble: Trouble, landed: Landed) -> list[Suspect]:
     return [Suspect(landed.at, phrase, landed=landed)] if is_own and is_new else []
 
 
-def _suspect(
-    trouble: Trouble, landed: Landed, head: _Version, newer: _Version, older: _Version, with_later: bool, afresh: bool
-) -> Suspect:
-    keys = [one.context.workload.key for one in trouble.examined]
-    versions = ([workloads.workload(one.objects[key]) for one in (older, newer)] for key in keys)
-    what = [phrase for before, after in versions for phrase in differences.between(before, after)]
-    starts_rollout = not afresh and not trouble.causes & (causes.NOT_SIMULATED | causes.OF_A_CLAIM)
-    phrase = say("changed.commit", landed=landed, what=what, starts_rollout=starts_rollout, with_later=with_later)
-    changes = list(_reverted(head, newer, older))
-    return Suspect(landed.at, phrase, trouble.ended_by(changes) if what and not with_later else None, landed)
+def _differences(trouble: Trouble, older: _Version, newer: _Version) -> list[Phrase]:
+    found = []
+    for live in (one.context.workload for one in trouble.examined):
+        if newer.declares(live) and not older.declares(live):
+            found.append(say("changed.added_workload", workload=live.title))
+        else:
+            found += differences.between(*(workloads.workload(one.objects[live.key]) for one in (older, newer)))
+    return [phrase for index, phrase in enumerate(found) if phrase not in found[:index]]
 
 
-def _reverted(head: _Version, newer: _Version, older: _Version) -> Iterator[Change]:
-    """Today's version without that one commit's change, as `git revert` would leave it."""
-    for live in head.scope.workloads:
-        now, after, before = (one.objects[live.key] for one in (head, newer, older))
-        result = replace(now, spec=templates.carry(now.spec, after.spec, before.spec))
-        if result != live.resource:
-            steps: Sequence[Change] = [change for step in live.manual_steps(result) for change in step.changes]
-            yield from chain([Apply(result)], steps if templates.pod_spec(result) != live.spec else ())
+def _with_its_revert(suspect: Suspect, trouble: Trouble, earlier: Earlier, today: Merger) -> Suspect:
+    """git makes the revert, as a later commit may have changed the same lines or set the same key in another file."""
+    assert earlier.reverted
+    with earlier.reverted() as reverted:
+        if reverted.scope is None:
+            return replace(suspect, revert_works=False, conflicts=True) if reverted.conflicts else suspect
+        version = _Version(reverted.scope, today)
+    if not all(version.declares(one.context.workload) for one in trouble.examined):
+        return suspect  # it would remove the workload
+    return replace(suspect, revert_works=trouble.ended_by(version.changes))

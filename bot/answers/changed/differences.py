@@ -17,9 +17,16 @@ def between(before: Workload, after: Workload) -> list[Phrase]:
         found.append(say("changed.replicas", before=before.desired, after=after.desired))
     if before.strategy != after.strategy:
         found.append(say("changed.field", name=after.strategy_key))
+    if before.claim_templates != after.claim_templates:
+        found.append(say("changed.field", name="volumeClaimTemplates"))
     if not found and _security(before.spec) != _security(after.spec):
         found.append(say("changed.field", name="securityContext"))
     return found + [say("changed.image")] * ("images" in parts)
+
+
+def only_replace_pods(differences: list[Phrase]) -> bool:
+    """Whether they start a rollout, but leave the pods' needs as they were."""
+    return all(phrase.key in ("changed.image", "changed.other_fields") for phrase in differences)
 
 
 def _of_part(part: str, before: Raw, after: Raw) -> Iterator[Phrase]:

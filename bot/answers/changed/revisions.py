@@ -12,6 +12,7 @@ from bot.inventory import workloads
 from bot.inventory.kinds.base import REVISION_LABEL
 from bot.inventory.kinds.deployment import revision
 from bot.model import podspec, templates
+from bot.model.causes import Cause
 from bot.model.changes import Apply, Change
 from bot.model.diagnosis import Suspect, say
 from bot.model.raw import Raw, mapping
@@ -77,12 +78,13 @@ def rollouts(trouble: Trouble) -> Iterator[Suspect]:
         changes: list[Change] = [Apply(before.resource)]
         changes += [change for step in workload.manual_steps(before.resource) for change in step.changes]
         first = known[known.index(last) - 1]
-        yield Suspect(
-            first.created,
-            say("changed.revision", workload=workload.title, last=last.number, runs=runs, what=what),
-            trouble.ended_by(changes) if restored != workload.spec else None,
-            revision=(workload.key, last.number),
-        )
+        works = trouble.ended_by(changes) if restored != workload.spec else None
+        can_tell = not (trouble.is_unplayed or Cause.CREATE_REJECTED in trouble.causes)
+        is_innocent = can_tell and differences.only_replace_pods(what)
+        if not (is_innocent and works is False):
+            facts = {"last": last.number, "runs": runs, "what": what, "is_innocent": is_innocent}
+            phrase = say("changed.revision", workload=workload.title, **facts)
+            yield Suspect(first.created, phrase, works, revision=(workload.key, last.number))
 
 
 def by_hand(trouble: Trouble) -> Iterator[Suspect]:

@@ -28,8 +28,9 @@ def in_the_cluster(trouble: Trouble, history: History | None) -> Changed:
     others = cluster.suspects(trouble, history)
     is_manual = Cause.MANUAL_CHANGE in trouble.causes
     found = [*by_hand, *_ranked([*others, *own])] if is_manual else _ranked([*others, *own, *by_hand])
+    first = trouble.examined[0].context  # its cause is the one that the report opens with
+    found.sort(key=lambda one: bool(one.revision and one.revision[0] != first.workload.key and not one.revert_works))
     looked = [say("changed.cluster_read", since=history and history.since)]
-    first = trouble.examined[0].context
     if revisions.is_new(first, trouble.horizon):
         looked.insert(0, say("changed.is_new", workload=first.title, at=first.workload.resource.created))
     return Changed(tuple(found[:MOST]), tuple(looked))

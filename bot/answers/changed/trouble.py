@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.diagnosis.context import Scope
 from bot.diagnosis.diagnose import Examined
-from bot.model.causes import Cause
+from bot.model.causes import NOT_SIMULATED, OF_A_CLAIM, Cause
 from bot.model.changes import Apply, Change
 from bot.model.diagnosis import Finding
 from bot.model.objects import Resource
@@ -35,10 +35,17 @@ class Trouble(Struct, frozen=True):
     def causes(self) -> set[Cause]:
         return {cause for one in self.examined for cause in one.findings.causes}
 
+    @property
+    def is_unplayed(self) -> bool:
+        """Whether a cause is one that settling the pods does not show, such as an image that cannot be pulled."""
+        return bool(self.causes & (NOT_SIMULATED | OF_A_CLAIM))
+
     def ended_by(self, changes: Sequence[Change]) -> bool | None:
         """None when the simulation cannot tell."""
         applied = {(c.object.namespace, c.object.title) for c in changes if isinstance(c.object, Resource)}
         own = [one.context.workload for one in self.examined]
         played = [Apply(workload.resource) for workload in own if (workload.namespace, workload.title) not in applied]
         proof = prove(self.scope, [*played, *changes], {workload.key: 0 for workload in own}, self.examined)
+        if self.is_unplayed and proof.obstacle and proof.obstacle.key == "proof.incomplete":
+            return None  # a pod that has its node and does not start stays so in any simulation
         return proof.verified if proof.is_decided else None

@@ -43,8 +43,13 @@ def tolerating(context: Context, needed: Sequence[Taint], replaced: Iterable[str
         aimed = copied or toleration.key in keys or any(names.is_typo(toleration.key, taint.key) for taint in needed)
         return bool(toleration.key) and aimed and not any(map(toleration.tolerates, context.index.tainted))
 
-    kept = [raw for raw in items(context.workload.spec, "tolerations") if not is_mistaken(raw)]
-    return FieldEdit(context.field("tolerations"), kept + [toleration_for(taint) for taint in needed])
+    written, added = items(context.workload.spec, "tolerations"), [toleration_for(taint) for taint in needed]
+    kept = [raw for raw in written if not is_mistaken(raw)]
+    # A mistaken one is corrected where and as it is written, since a template can only be edited word by word.
+    at = next((index for index, raw in enumerate(written) if raw not in kept), len(written))
+    if written[at:] and "operator" not in written[at]:
+        added = [{key: value for key, value in raw.items() if (key, value) != ("operator", "Equal")} for raw in added]
+    return FieldEdit(context.field("tolerations"), [*kept[:at], *added, *kept[at:]])
 
 
 def _unmet(context: Context, pod: Pod, nodes: NodeSet) -> dict[NodeSet, tuple[Taint, ...]]:

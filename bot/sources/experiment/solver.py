@@ -3,6 +3,7 @@
 Edits are only proposed here by resemblance. One is taken when a render with it gives the values that were asked for.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -43,7 +44,9 @@ class Solver:
     def locate(self, path: KeyPath, nearest: bool = False) -> tuple[File, int] | None:
         value = dig(self.output, *path)
         if spots := self._tracer.spots(scalars(path, value)):
-            inner, spot = max(spots.items(), key=lambda pair: self._strength(pair[1].file))
+            # A list is written whole in one file. Any other file only fills in its variables.
+            shares = Counter(spot.file for spot in spots.values() if isinstance(value, list))
+            inner, spot = max(spots.items(), key=lambda pair: (shares[pair[1].file], self._strength(pair[1].file)))
             found = (
                 home for home in homes.around(self._tracer.texts[spot.file], spot, inner) if home.stands_for == path
             )

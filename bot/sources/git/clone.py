@@ -69,7 +69,7 @@ class Clone:
     def in_passing(self, sha: str, near: Origin) -> Origin:
         """As `at`, for a walk through many commits, none of which is kept."""
         tree = GitTree(self._git, sha, near.tree if isinstance(near.tree, GitTree) else None)
-        return Origin(tree, near.state, near.git, sha, near.prefix, near.remote, near.web_url, near.branch)
+        return near.with_tree(tree, sha)
 
     def pinned(self, revision: str, current: Origin) -> Origin | None:
         """The repo at a deployer's revision: `current` when the deployer follows that, None when it is not here."""

@@ -32,6 +32,9 @@ class Origin:
         self._sources: Cache[Location] = Cache(4096)
         self._rules: Cache[tuple[str, str]] = Cache(1)
 
+    def with_tree(self, tree: Tree, sha: str) -> "Origin":
+        return Origin(tree, self.state, self.git, sha, self.prefix, self.remote, self.web_url, self.branch)
+
     @cached_property
     def has_a_parent(self) -> bool:
         return bool(self.git and self.git.resolve(f"{self.sha}^"))

@@ -21,6 +21,7 @@ FOR_PODS = (
     "StorageClass",
     "ResourceQuota",
     "LimitRange",
+    "HorizontalPodAutoscaler",
 )
 # Most of a large chart's output, and never a workload.
 _SKIPPED = re.compile(
