@@ -50,7 +50,14 @@ def _outcomes(merger: Merger, restart: bool) -> list[Examined]:
         played = [
             f for f in one.findings.found if f.cause and f.cause not in causes.NOT_SIMULATED | {Cause.SCHEDULER_MISSING}
         ]
-        found.append(replace(one, findings=Findings.of([*one.findings.remarks(), *notes, *unserved, *played])))
+        refused = [
+            Finding(Cause.IMMUTABLE_FIELD, gap)
+            for gap in merge.gaps
+            if gap.key.startswith("gaps.immutable") and gap.facts["workload"] == one.context.workload.title
+        ]
+        found.append(
+            replace(one, findings=Findings.of([*one.findings.remarks(), *notes, *refused, *unserved, *played]))
+        )
     return found
 
 

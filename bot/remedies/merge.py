@@ -14,7 +14,7 @@ from bot.model.changes import Apply, Change, Delete
 from bot.model.diagnosis import Phrase, say
 from bot.model.fields import FieldEdit
 from bot.model.objects import Resource
-from bot.model.raw import dig
+from bot.model.raw import dig, mapping
 from bot.scheduler import claims
 
 _NEEDED_BY_PODS = (
@@ -26,6 +26,8 @@ _NEEDED_BY_PODS = (
     "PriorityClass",
     "RuntimeClass",
 )
+_HAVE_A_FIXED_SELECTOR = ("Deployment", "StatefulSet", "DaemonSet")
+_NAME_A_RELEASE = ("app.kubernetes.io/instance", "release")  # the deployer may know it by another name than we do
 _RULES = ("ResourceQuota", "LimitRange")
 
 
@@ -181,8 +183,14 @@ class Merger:
                 yield from (*map(Delete, unbound), Delete(pod))
 
     def _immutable(self, live: Workload, result: Resource) -> Iterator[Phrase]:
-        """The API server refuses a sync that changes a StatefulSet's claim templates."""
+        """The API server refuses a sync that changes a workload's selector, or a StatefulSet's claim templates."""
         declared = declared_as(live, self.scope.declared)
+        if declared and declared.kind == live.kind and live.kind in _HAVE_A_FIXED_SELECTOR:
+            written, fixed = (mapping(one.spec, "selector", "matchLabels") for one in (declared, live.resource))
+            if fixed and any(
+                fixed.get(key) != str(value) for key, value in written.items() if key not in _NAME_A_RELEASE
+            ):
+                yield say("gaps.immutable_selector", workload=live.title)
         if (
             declared
             and declared.kind == live.kind

@@ -1,4 +1,4 @@
-"""Histories of a chart with layers of values, which real helm renders."""
+"""Commits to a chart with layers of values, which real helm renders."""
 
 import asyncio
 
@@ -39,13 +39,17 @@ def repo(world):
     return folder
 
 
-def blamed(world, repo):
+def ask(world, repo):
     async def run():
         config = replace(world.config(), repo=RepoConfig(path=str(repo), **real_programs()))
         async with Engine(config) as engine:
             return Answer(await engine.answer(Question("pending", "app", "prod")))
 
-    return [(change.commit.sha, change.revert_works) for change in asyncio.run(run()).report.changed if change.commit]
+    return asyncio.run(run())
+
+
+def blamed(world, repo):
+    return [(change.commit.sha, change.revert_works) for change in ask(world, repo).report.changed if change.commit]
 
 
 def test_the_file_was_renamed_after_the_commit(world, repo):
@@ -76,3 +80,15 @@ def test_the_commit_raised_the_floor_of_an_autoscaler(world, repo):
     commit(repo, files | layers(own=on("web", "3", least=2)))
     guilty = commit(repo, layers(own=on("web", "3", least=3)))
     assert blamed(world, repo) == [(guilty, True)]
+
+
+@pytest.mark.parametrize(("key", "verified"), [("app", True), ("name", False)])
+def test_a_fix_is_not_verified_when_the_sync_would_change_the_selector(world, repo, key, verified):
+    world.pool("web")
+    broken = on("web") | {"tolerations": []}
+    world.release(broken)
+    world.controller["spec"]["selector"] = {"matchLabels": {"app": "app"}}
+    template = APP.replace("spec:\n", f"spec:\n  selector:\n    matchLabels:\n      {key}: app\n", 1)
+    commit(repo, chart("charts/app", app=template) | deployer("own.yaml") | layers(own=broken))
+    answer = ask(world, repo)
+    assert (answer.verified, "changed the `spec.selector`" in answer.text) == (verified, not verified)

@@ -2,9 +2,23 @@
 
 import pytest
 
-from tests.diagnosis.world import on
+from bot.simulation.admission import validation
+from tests.diagnosis.world import on, spec_of
+from tests.lab.controlplane import ControlPlane
 
 BROKEN = on("web", "1") | {"tolerations": []}
+
+
+def selecting(rule):
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+
+
+@pytest.fixture(scope="module")
+def plane():
+    with ControlPlane() as plane:
+        plane.namespace("default")
+        yield plane
 
 
 @pytest.mark.parametrize(("limit", "verified"), [("500m", False), ("2", True)])
@@ -25,3 +39,27 @@ def test_a_quota_on_affinity_across_namespaces_counts_a_preferred_term(world, na
     scope = {"matchExpressions": [{"scopeName": "CrossNamespacePodAffinity", "operator": "Exists"}]}
     world.add("ResourceQuota", "none", "app", spec={"hard": {"pods": "0"}, "scopeSelector": scope})
     assert world.ask().verified is verified
+
+
+@pytest.mark.parametrize(
+    ("field", "said"),
+    [
+        ({"tolerations": [{"key": "a", "operator": "Exists", "value": "b"}]}, "value must be empty"),
+        ({"tolerations": [{"value": "b"}]}, "operator must be Exists"),
+        ({"tolerations": [{"key": "a", "operator": "Equals"}]}, "Unsupported value"),
+        ({"tolerations": [{"key": "a", "effect": "Noschedule"}]}, "Unsupported value"),
+        ({"tolerations": [{"key": "a", "effect": "NoSchedule", "tolerationSeconds": 5}]}, "effect must be"),
+        ({"affinity": selecting({"key": "a", "operator": "In"})}, "must be specified"),
+        ({"affinity": selecting({"key": "a", "operator": "Exists", "values": ["b"]})}, "may not be specified"),
+        ({"affinity": selecting({"key": "a", "operator": "Equal", "values": ["b"]})}, "not a valid selector operator"),
+        ({"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "a"}]}, "Unsupported value"),
+        ({"topologySpreadConstraints": [{"topologyKey": "a", "whenUnsatisfiable": "DoNotSchedule"}]}, "greater than"),
+    ],
+)
+@pytest.mark.lab
+def test_a_field_is_invalid_in_the_api_servers_words(plane, field, said):
+    spec = spec_of(field)
+    (refusal,) = validation.invalid(spec)
+    assert said in refusal
+    with pytest.raises(RuntimeError, match=f" 422 .*{said}"):
+        plane.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "invalid"}, "spec": spec})

@@ -6,7 +6,7 @@ from bot.model import podspec, quantity
 from bot.model.objects import Pod
 from bot.model.raw import Raw, items, mapping
 from bot.model.snapshot import Snapshot
-from bot.simulation.admission import pod_security
+from bot.simulation.admission import pod_security, validation
 
 # The pod's field, the kind that it names, and whether that kind is namespaced.
 NAMED_OBJECTS = (
@@ -21,6 +21,7 @@ def refusals(pod: Pod, snapshot: Snapshot) -> Iterator[str]:
     for _, kind, name in missing_objects(spec, pod.namespace, snapshot):
         yield f'{kind} "{name}" not found'
     yield from _invalid_amounts(spec)
+    yield from validation.invalid(spec)
     for limit_range in snapshot.all("LimitRange", pod.namespace):
         for rule in items(limit_range.spec, "limits"):
             yield from _outside_range(rule, spec)
