@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ def _cluster(config: Config, typed: str | None, flags: Flags) -> str:
     if len(known) == 1:
         return known[0]
     if flags.names_a_cluster or not config.clusters:
-        return typed or flags.context or "cluster"
+        return typed or flags.context or Path(flags.snapshot or "").name.partition(".")[0] or "cluster"
     if typed or len(config.clusters) > 1:
         raise InputError(f"choose a cluster with --cluster: {', '.join(known or config.clusters)}")
     return next(iter(config.clusters))

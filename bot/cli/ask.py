@@ -60,7 +60,7 @@ async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
     config = flags.load()
     async with Engine(config) as engine:
         catalogue = await engine.catalogue()
-        question, name = parse(text, catalogue), None
+        question, name = replies.names_in(text, catalogue), None
         if not catalogue.releases and (question.typed_cluster or flags.names_a_cluster or not engine.repo):
             # With no repo and no config, the cluster is what the question or the flags call it, or the current context.
             name = question.typed_cluster or flags.context or "cluster"

@@ -20,6 +20,12 @@ from bot.report.markdown import markdown
 _IN_A_REPORT = ("diagnose", "again", "changes", "impact", "fix", "show")
 
 
+def names_in(text: str, catalogue: Catalogue) -> Question:
+    heard = understand(text, catalogue, follow_up=False)
+    is_a_complaint = heard.question.question and heard.intent not in ("capacity", "what_if")
+    return heard.question if is_a_complaint else named_in(text, heard.intent, catalogue, None)
+
+
 async def reply(
     engine: Engine, config: Config, text: str, catalogue: Catalogue, cluster: str | None, flags: Flags, live: bool
 ) -> None:

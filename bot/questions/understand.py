@@ -13,7 +13,9 @@ from bot.questions.parse import parse_with_names
 SURE = 0.5  # below this chance, the bot offers its readings
 SURE_UNASKED = 0.85  # for a message that does not address the bot
 _QUOTED = re.compile(r"(?m)^\s*(?:>|&gt;)|[\"“”~]|`(?![\w.]*[-\d][\w.-]*`)[^`\s]")
+_FORM = re.compile(r"(?im)^\W*(?:release|pod|pvc)\W{0,2}[:=]")
 _EMOJI = re.compile(r":[\w+-]+:|[^\x00-\x7f]")
+_PLACED = frozenset(("running", "runs", "sitting", "landed", "ended"))
 _ONLY_NAMES = frozenset(("RELEASE", "CLUSTER", "on", "in", "and", "?", ".", ","))
 
 
@@ -54,6 +56,7 @@ def _by_its_form(
     first, chance = next(iter(chances.items()))
     if not question.question:
         return None
-    if first == "diagnose" or (first == "none" and not follow_up):
+    is_misplaced = first == "why_not" and question.question == "wrong_node" and not _PLACED.isdisjoint(words)
+    if first == "diagnose" or _FORM.search(text) or ((first == "none" or is_misplaced) and not follow_up):
         return "diagnose"
     return "diagnose" if chance < SURE_UNASKED and chances["diagnose"] > 0.1 else None

@@ -172,6 +172,12 @@ def test_ask_looks_ahead_too(world):
     assert "4 more replicas" in CliRunner().invoke(main, ["ask", "how many more app replicas fit?", *flags]).stdout
 
 
+def test_ask_looks_ahead_with_no_repo(world):
+    snapshot = world.config().clusters["prod"].snapshot
+    done = CliRunner().invoke(main, ["ask", "can we drain work-0 on neptune?", "--snapshot", snapshot])
+    assert "draining `work-0` on `neptune` strands no pod" in done.stdout
+
+
 def test_parse_reads_a_message_a_line():
     lines = [{"text": "snooze 30m", "follow_up": True}, {"text": "don't close it", "follow_up": True}, {"txt": ""}]
     done = CliRunner().invoke(main, ["parse", "-"], input="\n".join(map(json.dumps, lines)))

@@ -75,7 +75,21 @@ def test_plain_words_act_at_once_but_not_when_negated_doubted_or_quoted(intent, 
         assert not (heard.acts and heard.intent in GUARDED), frame
 
 
-@pytest.mark.parametrize("text", ["resolved?", "on it?", "ack, resolve", "keep the incident open", "stop", "page 2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "resolved?",
+        "on it?",
+        "ack, resolve",
+        "keep the incident open",
+        "stop",
+        "page 2",
+        "take it",
+        "can you ack?",
+        "can we close this",
+        "resolved, I hope",
+    ],
+)
 def test_what_is_not_plain(text):
     heard = understand(text, CATALOGUE, True)
     assert not (heard.acts and heard.intent in GUARDED)

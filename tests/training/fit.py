@@ -7,6 +7,7 @@ from functools import cache
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.svm import LinearSVC
 
+from bot.model.question import Catalogue
 from bot.questions.intents.classifier import Classifier, normalised
 from bot.questions.intents.features import concepts, features, words_of
 from bot.questions.parse import parse_with_names
@@ -19,8 +20,8 @@ MISSPELT = "mistyped"  # this voice's words are not taken for English
 
 
 @cache
-def read(example):
-    question, names = parse_with_names(example.text, CATALOGUE)
+def read(example, has_repo=True):
+    question, names = parse_with_names(example.text, CATALOGUE if has_repo else Catalogue({}))
     return words_of(example.text, names), question.question
 
 
@@ -33,7 +34,9 @@ def fit(examples):
     )
     vocabulary = sorted(english, key=lambda word: (-counts[word], word))
     speller = Classifier([], {}, [], 0, vocabulary)
-    rows = [features(*read(example), example.follow_up, speller.respelt) for example in examples]
+    # A message with names is learnt a second time as it reads where none of them is known.
+    taught = [(e, has_repo) for e in examples for has_repo in (True, False) if has_repo or read(e) != read(e, False)]
+    rows = [features(*read(e, has_repo), e.follow_up, speller.respelt) for e, has_repo in taught]
 
     seen = Counter(name for groups in rows for group in groups for name in group)
     kept = {name: count for name, count in seen.items() if count > 1 or name[0] in "wc"}
@@ -50,7 +53,7 @@ def fit(examples):
     vectors = DictVectorizer()
     matrix = vectors.fit_transform(values)
     matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
-    model = LinearSVC(C=0.3, class_weight="balanced", random_state=0).fit(matrix, [e.intent for e in examples])
+    model = LinearSVC(C=0.3, class_weight="balanced", random_state=0).fit(matrix, [e.intent for e, _ in taught])
 
     columns = model.coef_.T * [[SHARPNESS * weight[name]] for name in vectors.feature_names_]
     scale = float(abs(columns).max()) / 127

@@ -11,7 +11,7 @@ from bot.questions.vocabulary import words as word_set
 
 _POLITE = (
     r"(?:please|pls|plz|kindly|ok|okay|alright|right|yes|yeah|yep|now|then|and|bot|thanks|thx|go ahead and|you can|lets"
-    r"|can you|could you|would you|will you|can we|we can)"
+    r"|can you|could you|would you|will you|we can)"
 )
 _AFTER = r"(?:please|pls|plz|now|right now|immediately|asap|urgently|thanks|thx|then|too|for me|for us|already)"
 _SUBJECT = r"(?: (?:for|on|about|of|in|regarding) (?:RELEASE|CLUSTER)(?: cluster)?){0,2}"
@@ -28,14 +28,15 @@ _LENGTH = (
 )
 _UNTIL = r"(?:until|till|til) (?:tomorrow|morning|noon|midnight|at|am|pm|utc|NUMBER|DURATION| )+"
 _PAUSE = rf"(?: (?:for )?(?:another |next )?{_LENGTH}| {_UNTIL})"
-_I = r"(?:(?:i|im|i am|ill|i will|ive|i have|let me|i can) )?"
+_I = r"(?:i|ill|i will|let me|i can)"
 _PLAIN: dict[Intent, str] = {
     "page": rf"(?:page|ping|call|notify|alert|wake|wake up|repage) {_OWNER}(?: instead| again| next)?"
     rf"|(?:page|wake|wake up) (?:someone|somebody|them)(?: else| up| again)?|escalate{_IT}(?: to {_OWNER})?"
     rf"|(?:hand|pass|assign|reassign|transfer|give|send|route){_IT}(?: over| off| on)? to {_PEOPLE}(?: instead)?"
     r"|(?:try|go to) next (?:person|owner)",
     "ack": rf"(?:ack|acked|ackd|acking|acknowledged?)(?:{_IT}| {_CASE})|(?:im |i am )?on (?:it|this|case)"
-    rf"|{_I}(?:take|taking|handle|handling) (?:it|this|this one|over|{_CASE})|(?:i|ive|i have) got (?:this|this one)"
+    rf"|(?:{_I} (?:take|handle)|(?:im |i am )?(?:taking|handling)) (?:it|this|this one|over|{_CASE})"
+    r"|(?:i|ive|i have) got (?:this|this one)"
     r"|(?:im |i am )?(?:investigating|(?:looking into|working on|picking up) (?:it|this)|picking (?:it|this) up)"
     r"|(?:im|i am) looking|mine|leave it (?:with|to) me|assign (?:it |this )?to me",
     "snooze": rf"snooze(?:{_IT}| {_CASE}| {_PINGS}){_SUBJECT}{_PAUSE}?"
@@ -54,7 +55,8 @@ _DOUBTS = word_set(
     """not no dont never cant cannot wont isnt arent doesnt didnt havent hasnt shouldnt wouldnt nobody nope nah aint
     if unless when once after before until till later tomorrow eventually maybe perhaps might should would could but
     except only wait hold keep leave still open actually kidding jk joke lol haha nvm nevermind scratch undo ignore
-    said says say wrote typed type means word command example eg he she they wrong"""
+    said says say wrote typed type means word command example eg he she they wrong hope think guess mean meant other
+    another whether"""
 )
 _AGREES_WITH_ACK = re.compile(
     r"(?:no need to|dont|do not) (?:page|ping|escalate)(?: anyone| anybody)? (?:else|further)"
@@ -78,6 +80,8 @@ def plainly_asked(words: list[str]) -> tuple[Intent | None, bool]:
     if len(asked) != 1:
         return None, False
     (intent,) = asked
+    if intent == "ack" and "you" in words:  # "can you ack" asks someone else to take it
+        return None, False
     harmless = {"ack": _AGREES_WITH_ACK, "page": _DECLINES}.get(intent)
     others = [text for text in others if not (harmless and harmless.fullmatch(text))]
     if any(word in _DOUBTS or word == "PERSON" for text in others for word in text.split()):
