@@ -45,19 +45,21 @@ def court():
         (plane.dir / "scheduler.yaml").write_text(SCHEDULER.format(plane.kubeconfig))
         plane.start_scheduler(f"--config={plane.dir}/scheduler.yaml")
         plane.start_controllers()
-        yield lambda seed: Site(plane, seed).run()
+        yield lambda seed, **fixed: Site(plane, seed, fixed).run()
 
 
 class Site:
-    def __init__(self, plane, seed):
+    """`fixed` overrides the draws of those names."""
+
+    def __init__(self, plane, seed, fixed):
         self.plane, self.seed, self.random, self.name = plane, seed, random.Random(seed), f"seed{seed}"
-        self.nodes, self.workloads = {}, {}
+        self.nodes, self.workloads, self.fixed = {}, {}, fixed
 
     def run(self):
         self.build()
         try:
             checks = [self.replicas()]
-            return [*checks, self.drain() if self.random.random() < 0.7 else self.lose()]
+            return [*checks, self.drain() if self.fixed.get("drains", self.random.random() < 0.7) else self.lose()]
         finally:
             self.clear()
 
@@ -68,7 +70,7 @@ class Site:
     def build(self):
         pick = self.random
         self.plane.namespace(self.name)
-        for number in range(pick.randint(3, 6)):
+        for number in range(self.fixed.get("nodes", pick.randint(3, 6))):
             name, zone = f"{self.name}-node-{number}", f"zone-{'abc'[number % 3]}"
             room = {"cpu": str(pick.choice([2, 4, 4])), "memory": "16Gi", "pods": str(pick.choice([6, 110, 110]))}
             status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
@@ -76,7 +78,7 @@ class Site:
             self.plane.create({"apiVersion": "v1", "kind": "Node", "metadata": meta, "status": status})
             self.patch_node(name, {"spec": {"taints": []}})
             self.nodes[name] = zone
-        for number in range(pick.randint(2, 4)):
+        for number in range(self.fixed.get("workloads", pick.randint(2, 4))):
             self.add_workload(f"app{number}")
         self.rest(lambda pods: len(pods) >= len(self.workloads))
         if pick.random() < 0.25:
@@ -89,7 +91,7 @@ class Site:
         selector, requests = {"matchLabels": labels}, {"cpu": f"{pick.choice([500, 1000, 1000, 1500])}m"}
         spec = {"containers": [{"name": "main", "image": "app:1", "resources": {"requests": requests}}]}
         spec["nodeSelector"] = {"pool": self.name}
-        rule = pick.choice(["none", "none", "apart", "spread"])
+        rule = self.fixed.get("rule", pick.choice(["none", "none", "apart", "spread"]))
         if rule == "apart":
             terms = [{"topologyKey": HOST, "labelSelector": selector}]
             spec["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
@@ -97,9 +99,11 @@ class Site:
             spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
             spec["topologySpreadConstraints"] = [spread | {"labelSelector": selector}]
         kind, template = pick.choice(["Deployment", "Deployment", "StatefulSet"]), {"metadata": {"labels": labels}}
-        body = {"replicas": pick.randint(1, 3), "selector": selector, "template": template | {"spec": spec}}
+        replicas = self.fixed.get("replicas", pick.randint(1, 3))
+        body = {"replicas": replicas, "selector": selector, "template": template | {"spec": spec}}
         self.workloads[name] = self.create("apps/v1", kind, name, spec=body)
-        if budget := pick.choice([None, None, {"maxUnavailable": 1}, {"minAvailable": 1}, {"minAvailable": "50%"}]):
+        budgets = [None, None, {"maxUnavailable": 1}, {"minAvailable": 1}, {"minAvailable": "50%"}]
+        if budget := self.fixed.get("budget", pick.choice(budgets)):
             self.create("policy/v1", "PodDisruptionBudget", name, spec=budget | {"selector": selector})
 
     def pods(self):
