@@ -15,7 +15,7 @@ from statistics import median
 
 import msgspec
 
-from tests.bench import fleet, repos, setting, storms
+from tests.bench import fleet, repos, setting, storms, talk
 from tests.bench.cluster import NAME, App, Cluster, item
 from tests.bench.served import Served, question, served
 from tests.cluster.fake_api import FakeApi, write_kubeconfig
@@ -200,6 +200,7 @@ def main() -> None:
         ),
         "outage": lambda: storms.outage_rows(args.nodes * 10, args.baseline or real()["baseline"]),
         "storms": lambda: storms.rows(args.nodes * 10),
+        "talk": lambda: talk.rows(args.nodes * 10, args.baseline or real()["baseline"]),
         "fleet": fleet.rows,
         "repos": repos.rows,
     }

@@ -112,6 +112,7 @@ class Deployment(Workload, frozen=True):
             rest is not None
             and rest == self.replica_sets[0].spec.get("otherFields")
             and _KEPT_BY_A_REPLICA_SET.issuperset(templates.differences(self.spec, revised.spec))
+            and _KEPT_BY_A_REPLICA_SET.issuperset(templates.differences(revised.spec, self.spec))
             and _KEPT_BY_A_REPLICA_SET.isdisjoint(templates.differences(theirs, revised.spec))
             and {k: v for k, v in templates.pod_labels(replica_set).items() if k != _HASH} == revised.labels
         )
