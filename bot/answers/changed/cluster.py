@@ -116,12 +116,13 @@ def _autoscaled(trouble: Trouble) -> Iterator[Suspect]:
 def _newcomers(trouble: Trouble) -> Iterator[Suspect]:
     """With no record of the time before, pods that came to the pool shortly before the trouble show who grew."""
     snapshot, own = trouble.scope.snapshot, {workload.key for workload in trouble.scope.workloads}
-    settled = min(one.context.workload.resource.created for one in trouble.examined) + noticing.BOOT_SECONDS
+    made = min(one.context.workload.resource.created for one in trouble.examined)
+    earliest = max(trouble.horizon, made + noticing.BOOT_SECONDS)
     arrived: dict[tuple[str, str], list[Pod]] = defaultdict(list)
     is_full = trouble.causes & {Cause.INSUFFICIENT_RESOURCES, Cause.ROLLOUT_DEADLOCK}
     for info in snapshot.infos(_wanted_nodes(trouble)) if is_full else ():
         for pod in info.pods:
-            if pod.created >= max(trouble.horizon, settled) and not pod.is_daemon:
+            if pod.created >= earliest and not pod.is_daemon:
                 owner = workloads.top_owner(pod, snapshot)
                 if (pod.namespace, owner.kind, owner.name) not in own:
                     arrived[pod.namespace, str(owner)].append(pod)

@@ -79,9 +79,10 @@ class InterPodAffinity(Plugin):
         return term.selector.matches(target.labels) and self._covers(term, owner, target.namespace)
 
     def _relation(self, other: Pod) -> _Relation:
-        key = (id(other.labels), id(other.spec), other.namespace)
+        pod, spec = self.pod, self.pod.spec
+        # The other pod's labels matter only to terms of this one, and each StatefulSet pod has labels of its own.
+        key = (id(other.labels) if spec.affinity or spec.anti_affinity else 0, id(other.spec), other.namespace)
         if key not in self.relations:
-            pod, spec = self.pod, self.pod.spec
             # A pod counts for affinity only when it matches every term.
             attracts = all(self._selects(term, pod, other) for term in spec.affinity)
             self.kept.append(other)
