@@ -47,7 +47,7 @@ _RULES = [
     ),
     (["token: "], r"(?i)(token: )(?=[\w.~+/=-]{0,64}\d)[\w.~+/=-]{8,}", rf"\1{HIDDEN}"),
     (
-        [""],
+        ["xox", "xapp-", "gh", "github_pat_", "glpat-", "hvs.", "hvb.", "akia", "asia", "aiza", "ya29.", "eyj"],
         r"\b(?:xox[a-z]-[\w-]{8,}|xapp-[\w-]{8,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hv[sb]\.[\w-]{12,}"
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
         HIDDEN,
@@ -93,7 +93,7 @@ def text(value: str) -> str:
     return _by_pattern(value)
 
 
-@lru_cache(256)  # a message goes to Slack and then to its row
+@lru_cache(1024)  # a message goes to Slack and then to its row
 def _by_pattern(value: str) -> str:
     lowered = value.lower()
     for clues, pattern, replacement in _PATTERNS:

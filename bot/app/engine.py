@@ -33,6 +33,7 @@ Visible = Callable[[str], bool] | None  # which clusters an answer may name; Non
 FIRST_FETCH_SECONDS = 20  # then `serve` starts without the repo
 HUB_SECONDS = 2
 GIVE_WAY_SECONDS = 5
+POSTING_SECONDS = 0.2  # for those answers to be posted
 HEAVY_PAIRS = 20_000  # Pending pods times nodes, from which a question about a whole cluster is heavy
 HEAVY_PODS = 500  # a release's own Pending pods, likewise
 
@@ -65,7 +66,7 @@ class Engine:
         self.clusters = Clusters(config.clusters, watch=watch)
         self.words = wording(config.report.templates)
         self.repo_problem: str | None = None  # as of the last attempt to read it
-        self._light = Lane("light", turns=4, turn_seconds=0.25)
+        self._light = Lane("light", turns=2, turn_seconds=0.25)
         self._heavy = Lane("heavy", turns=1, turn_seconds=20)
         self._background = Lane("background", turns=1, turn_seconds=0.25)
         self._past = Lane("past", turns=1, turn_seconds=2)
@@ -160,8 +161,11 @@ class Engine:
         """Questions that still wait for their first answer go ahead, for a while."""
         if first.completed is None:
             return first.report
-        if self._running:
-            await asyncio.wait(list(self._running.values()), timeout=GIVE_WAY_SECONDS)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(GIVE_WAY_SECONDS):
+                while self._running:
+                    await asyncio.wait(list(self._running.values()))
+                    await asyncio.sleep(POSTING_SECONDS)
         return await self._past.run(first.completed)
 
     async def first_answer(self, question: Question, visible: Visible = None) -> FirstAnswer:

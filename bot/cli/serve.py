@@ -1,6 +1,7 @@
 """`whypending serve`: puts the bot together, runs it, and stops it in order."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -49,6 +50,8 @@ def run(config: Config) -> None:
     logs.configure(env.log_level)
     # After each system call the event loop waits this long for the GIL while a diagnosis runs. The default is 5 ms.
     sys.setswitchinterval(0.0005)
+    # A diagnosis makes many short-lived records and few cycles, so looking for cycles after each 700 only costs time.
+    gc.set_threshold(50_000)
     asyncio.run(_serve(config, env))
 
 

@@ -12,6 +12,7 @@ NodeSet = int
 _AS_BYTES = bytes.maketrans(b"01", b"\0\1")
 _AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _MOST_REMEMBERED = 10_000
+_MOST_LISTS = 100
 K = TypeVar("K")
 
 
@@ -27,6 +28,8 @@ class NodeIndex:
         self.everything = self.cordoned = self.down = 0
         self.name_at = self._names.__getitem__
         self._allowed: dict[object, NodeSet] = {}
+        self._largest: dict[str, int] = {}
+        self._listed: dict[NodeSet, list[str]] = {}
 
     def changed(self, put: Iterable[Node] = (), drop: Iterable[str] = ()) -> "NodeIndex":
         new = NodeIndex()
@@ -92,7 +95,17 @@ class NodeIndex:
         return name in self._position and bool(nodes >> self._position[name] & 1)
 
     def names(self, nodes: NodeSet) -> list[str]:
-        return sorted(self.pick(self._names, nodes))
+        if (names := self._listed.get(nodes)) is None:
+            if len(self._listed) >= _MOST_LISTS:
+                self._listed = {}
+            names = self._listed[nodes] = sorted(self.pick(self._names, nodes))
+        return names.copy()
+
+    def largest(self, resource: str) -> int:
+        """The most that one node has of it."""
+        if resource not in self._largest:
+            self._largest[resource] = max((n.allocatable.get(resource, 0) for n in self._nodes if n), default=0)
+        return self._largest[resource]
 
     def first(self, nodes: NodeSet) -> Node:
         node = self._nodes[(nodes & -nodes).bit_length() - 1]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from bot.questions.mention import Mention, clause_weight, strongest
 from bot.questions.symptoms import COMPLAINTS, Mood
@@ -23,12 +24,21 @@ _TOOLS = {"argocd", "argo", "flux", "autoscaler"}  # with no repo to say otherwi
 MAX_WORDS = 5
 
 
+@lru_cache(16)
+def _lookups(
+    here: tuple[str, ...], anywhere: tuple[str, ...]
+) -> tuple[dict[str, str], dict[str, str], dict[str, str], frozenset[str]]:
+    """Kept, because one message is parsed several times and a repo may have thousands of names."""
+    local = {name.lower(): name for name in here}
+    every = {name.lower(): name for name in anywhere} | local
+    parts = frozenset(part for key in local for part in key.split("-"))
+    return local, every, {_joined(key): name for key, name in every.items()}, parts
+
+
 class Releases:
     def __init__(self, here: Collection[str], anywhere: Collection[str]) -> None:
         """Loose matches are made only among the names `here`, and never in place of an exact one `anywhere`."""
-        self._here = {name.lower(): name for name in here}
-        self._all = {name.lower(): name for name in anywhere} | self._here
-        self._joined = {_joined(key): name for key, name in self._all.items()}
+        self._here, self._all, self._joined, self._parts = _lookups(tuple(here), tuple(anywhere))
 
     def resolve(self, typed: str, expected: bool = True) -> Mention:
         """`expected`: the word stands where a name would, so that a looser match is safe."""
@@ -127,9 +137,9 @@ class Releases:
         """The substring fallback. Whole parts of a name come before any other substring."""
         if len(word) < 3 or word.isdigit():
             return []
-        whole = [name for key, name in self._here.items() if f"-{word}-" in f"-{key}-"]
         parts = set(word.split("-"))
-        whole = whole or [name for key, name in self._here.items() if len(parts) > 1 and parts <= set(key.split("-"))]
+        having = [key for key in self._here if parts <= set(key.split("-"))] if parts <= self._parts else []
+        whole = [self._here[key] for key in [key for key in having if f"-{word}-" in f"-{key}-"] or having]
         if whole or not expected:
             return whole
         if initials := [name for key, name in self._here.items() if word == "".join(p[:1] for p in key.split("-"))]:

@@ -102,7 +102,8 @@ class Wording:
             with template_errors():
                 template = overlay.get_template(f"wording/{family}.j2")
                 if name in template.blocks:
-                    return "".join(template.blocks[name](template.new_context(dict(facts))))
+                    context = template.new_context({**overlay.globals, **facts}, shared=True)
+                    return "".join(template.blocks[name](context))
         if required:
             raise KeyError(f"templates/wording/{family}.j2 has no block {name}")
         return ""

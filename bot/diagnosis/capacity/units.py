@@ -15,10 +15,6 @@ _BYTES_A_CORE = 512 << 20  # unless the memory is in proportion to so many cores
 _MOST_GIBIBYTES = 100  # likewise for Gi in place of Mi, when it is also several times the largest node
 
 
-def _largest(context: Context, resource: str) -> int:
-    return max((info.node.allocatable.get(resource, 0) for info in context.snapshot.nodes.values()), default=0)
-
-
 def _ran_with(context: Context, resource: str, written: str, right: str) -> bool:
     """Whether the last revision that ran had this very number in the smaller unit."""
     last = revisions.last_that_ran(context.workload, context.snapshot)
@@ -32,7 +28,7 @@ def _cpu(context: Context, text: str, container: Raw) -> str | None:
     if match := re.fullmatch(r"(\d{1,5})Mi?", text):
         return f"{match[1]}m"
     cores = quantity.parse(text) // 1000 if re.fullmatch(r"\d{1,5}k?", text) else 0  # the API server writes 1000 as 1k
-    if cores < 10 or cores * 1000 <= _largest(context, "cpu"):
+    if cores < 10 or cores * 1000 <= context.index.largest("cpu"):
         return None
     absurd = cores >= _MOST_CORES and podspec.container_requests(container)["memory"] // 1000 < cores * _BYTES_A_CORE
     return f"{cores}m" if absurd or _ran_with(context, "cpu", text, f"{cores}m") else None
@@ -45,7 +41,11 @@ def _bytes(context: Context, resource: str, text: str) -> str | None:
         number = quantity.parse(text) // 1000
         return f"{number}Mi" if number >= 32 else f"{number}Gi"
     match = re.fullmatch(r"(\d{2,4})([GT]i?)", text)
-    if match is None or resource != "memory" or not 0 < (largest := _largest(context, resource)) < quantity.parse(text):
+    if (
+        match is None
+        or resource != "memory"
+        or not 0 < (largest := context.index.largest(resource)) < quantity.parse(text)
+    ):
         return None
     right = match[1] + match[2].replace("G", "M").replace("T", "G")
     can_get_larger_nodes = context.snapshot.all("NodePool") or context.snapshot.all("ComputeClass")
