@@ -1,5 +1,7 @@
 """What a workload's pods were before its template last changed."""
 
+import re
+
 from bot.inventory.kinds.base import Workload
 from bot.model import podspec, templates
 from bot.model.podspec import PodSpec
@@ -23,3 +25,20 @@ def last_that_ran(workload: Workload, snapshot: Snapshot) -> PodSpec | None:
         return max(running, key=lambda pod: pod.created).spec
     index, earlier = snapshot.index, earlier_templates(workload, snapshot)
     return next((spec for spec in earlier if index.allowed(spec)), None)
+
+
+def has_run(workload: Workload, snapshot: Snapshot) -> bool:
+    """Whether some earlier pod of it had a node. Then a selector that matches nothing now may once have matched."""
+    progress = workload.resource.condition("Progressing")
+    if progress and progress.reason == "NewReplicaSetAvailable" and workload.desired:
+        return True
+    present = {pod.uid for pod in workload.pods}
+    owners = "|".join(re.escape(owner.name) for owner in workload.replica_sets or [workload.resource])
+    return any(
+        event.reason == "Scheduled"
+        and event.namespace == workload.namespace
+        and event.uid not in present
+        and event.at >= workload.resource.created
+        and re.fullmatch(rf"(?:{owners})-(?:\d+|[a-z0-9]{{5}})", event.name)
+        for event in snapshot.events
+    )

@@ -249,3 +249,29 @@ def test_a_pod_that_is_leaving_is_no_deadlock(world):
     world.controller["spec"]["replicas"] = 4
     leaving["deletionTimestamp"] = ago(-20)
     assert world.ask().codes == []
+
+
+def test_old_pods_are_not_stopped_for_new_ones_that_fit_nowhere(world):
+    world.pool("web")
+    world.release(on("web", "9", affinity=APART))
+    world.controller["spec"]["replicas"] = 2
+    previous_revision(world, on("web", affinity=APART), ["web-0", "web-1"])
+    answer = world.ask()
+    assert (answer.codes, answer.changes) == (["request-too-large"], {})
+
+
+@pytest.mark.parametrize(("has_run", "layer"), [(False, 1), (True, 3)])
+def test_the_only_pool_is_not_offered_in_place_of_one_that_has_gone(world, has_run, layer):
+    world.pool("general", labels={"eks.amazonaws.com/nodegroup": "general"}, fenced=False)
+    world.release(on("analytics"))
+    if has_run:
+        evicted = {"kind": "Pod", "metadata": {"name": "app-new-x7k2p", "namespace": "app", "uid": "gone"}}
+        world.event(evicted, "Scheduled", "Successfully assigned", age=1400, warning=False)
+    assert world.ask().layer == layer
+
+
+def test_a_daemon_set_that_matches_no_node_is_noted(world):
+    world.pool("web")
+    world.pool("data")
+    world.release(on("analytics"), [], kind="DaemonSet")
+    assert "`DaemonSet/app` runs on no node" in world.ask().text

@@ -108,7 +108,9 @@ class Judge:
             return FALSE_VERIFIED, f"neighbours were evicted: {evicted}"
         if failed := {ref: trouble for ref, trouble in after.items() if ref in touched or ref not in before}:
             return FALSE_VERIFIED, f"after the merge: {failed}"
-        blamed = {cause["workload"] for cause in report["causes"]}
-        if after and (after.keys() == before.keys() or not (after.keys() <= blamed or None in blamed)):
+        if after and after.keys() == before.keys():
             return FALSE_VERIFIED, f"the merge leaves these as they were: {after}"
+        blamed = {cause["workload"] for cause in report["causes"]}
+        if not (after.keys() <= blamed or None in blamed):
+            return MISSED, f"the fix did its part, but these were not named: {after}"
         return None if after else (FIXED, "")

@@ -169,7 +169,7 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
             skipped.append(earlier.landed)
             continue
         if earlier.scope is None:
-            guilty += _as_first_added(trouble, earlier.landed) if faults & wanted and not is_explained else []
+            guilty += [] if is_explained else _as_first_added(trouble, earlier.landed, faults & wanted)
             break
         older = _Version(earlier.scope, today)
         before = judge.faults(older)
@@ -189,11 +189,12 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
     return Search(tuple(reversed(guilty)), looked)
 
 
-def _as_first_added(trouble: Trouble, landed: Landed) -> list[Suspect]:
+def _as_first_added(trouble: Trouble, landed: Landed, left: set[Fault]) -> list[Suspect]:
     """The commit that added the release is blamed only for a fault of its own, in a workload that is new."""
-    is_own = any(
-        f.cause not in _OF_THE_CLUSTER and (f.at or f.cause == Cause.CREATE_REJECTED) for f in trouble.findings
+    findings = (
+        f for one in trouble.examined for f in one.findings.found if (one.context.workload.key, f.cause) in left
     )
+    is_own = any(f.cause not in _OF_THE_CLUSTER and (f.at or f.cause == Cause.CREATE_REJECTED) for f in findings)
     is_new = all(revisions.is_new(one.context, trouble.horizon) for one in trouble.examined)
     phrase = say("changed.commit", landed=landed, what=[say("changed.added")], starts_rollout=False, with_later=False)
     return [Suspect(landed.at, phrase, landed=landed)] if is_own and is_new else []

@@ -11,6 +11,7 @@ from bot.diagnosis.delivery import drift
 from bot.inventory import workloads
 from bot.inventory.kinds.base import REVISION_LABEL
 from bot.inventory.kinds.deployment import revision
+from bot.inventory.revisions import has_run
 from bot.model import podspec, templates
 from bot.model.causes import Cause
 from bot.model.changes import Apply, Change
@@ -58,10 +59,10 @@ def _last_that_ran(context: Context, earlier: list[Revision]) -> tuple[Revision,
 
 
 def is_new(context: Context, since: float) -> bool:
-    """Whether it was made after that time, and no earlier revision shows that it once ran."""
+    """Whether it was made after that time, and nothing shows that it once ran."""
     workload = context.workload
     has_old_pods = any(pod.ready and not workload.is_current(pod) for pod in workload.pods)
-    return workload.resource.created >= since and not has_old_pods
+    return workload.resource.created >= since and not has_old_pods and not has_run(workload, context.snapshot)
 
 
 def rollouts(trouble: Trouble) -> Iterator[Suspect]:

@@ -3,7 +3,7 @@
 from bot.diagnosis.capacity import units
 from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.creation import kueue, refusals
-from bot.diagnosis.findings import Findings, Observations, Target
+from bot.diagnosis.findings import Findings, Note, Observations, Target
 from bot.diagnosis.placement import pool, selector
 from bot.inventory.kinds.base import MOST_REPLICAS
 from bot.model.diagnosis import Finding, say
@@ -35,6 +35,8 @@ def _idle_daemons(context: Context) -> Observations:
     aim = Findings.of(pool.find(context, context.model) if selector.selects_a_pool(context.model.spec) else ())
     if all(finding.edits for finding in aim.found):
         yield from aim
+    else:
+        yield Note(say("notes.idle_daemons", workload=context.title, cause=aim.found[0].phrase))
 
 
 def _once_made(context: Context) -> Observations:

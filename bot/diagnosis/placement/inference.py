@@ -128,7 +128,8 @@ def _by_circumstance(
     if stuck:
         yield {label: ["namespace"] for label in pools if names.stem(label.name) == names.stem(context.namespace)}
     is_copied = dead is not None and dead.key in CONVENTIONAL_KEYS and dead.key not in context.index.labelled
-    if is_only_pool(context) and (is_copied or (stuck and last is None)):
+    is_gone = is_copied and revisions.has_run(context.workload, context.snapshot)
+    if is_only_pool(context) and not is_gone and (is_copied or (stuck and last is None)):
         yield {label: ["only_pool"] for label in context.pools.named}
 
 

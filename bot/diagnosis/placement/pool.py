@@ -68,13 +68,16 @@ def _during_a_rollout(context: Context, pods: Sequence[Pod], nodes: NodeSet) -> 
     if not held_by or preemption.in_progress(context, blocked[0].pod):
         yield from _on_the_pool(context, blocked, len(pods), nodes)
         return
-    lasting = Findings()
+    lasting, fits_nowhere = Findings(), False
     if not workload.one_for_each_node:
         every = copies(pods[0], min(workload.desired, MOST_REPLICAS))
         without = simulated_devices.without(workload.pods + workload.leaving, context.snapshot)
-        lasting = Findings.of(_on_the_pool(context, _blocked(context, every, without, nodes), len(every), nodes))
+        left = _blocked(context, every, without, nodes)
+        lasting = Findings.of(_on_the_pool(context, left, len(every), nodes))
+        fits_nowhere = bool(left) and len(left[0].pods) == len(every)
     # When only room is short, the nodes that the rest need end a deadlock too.
-    if not lasting.found or (by_rule and not workload.may_stop_another):
+    # Stopping old pods for new ones that fit nowhere would only take the workload down.
+    if not lasting.found or (by_rule and not workload.may_stop_another and not fits_nowhere):
         yield from rollout.waiting(context, held_by)
     yield from lasting
 
