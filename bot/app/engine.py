@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.answers import inquiries, names
-from bot.answers.investigation import FirstAnswer, Investigation, hub_of, investigate
+from bot.answers.investigation import FirstAnswer, Investigation
+from bot.answers.subject import hub_of, investigate
 from bot.app.lanes import Lane
 from bot.cluster.sources import Clusters
 from bot.config.schema import ClusterConfig, Config

@@ -8,7 +8,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.answers import investigation
+from bot.answers import subject
 from bot.app.engine import Engine
 from bot.cli import output
 from bot.cli.options import Flags
@@ -154,7 +154,7 @@ def _compared(config: Config, change: Change, cluster: str, name: str, read: Rea
 def _result(config: Config, checkout: Checkout, cluster: str, name: str, read: Read) -> Result:
     evidence = "cluster" if read[0] else "repo"
     try:
-        report = investigation.check(config, checkout, cluster, name, *read)
+        report = subject.check(config, checkout, cluster, name, *read)
         release = checkout.release(cluster, name, kube_version=(read[0] and read[0].version) or None)
     except InputError as error:
         problem = Problem("error", "unreadable", error.file or "", error.line, one_line(error.cause))

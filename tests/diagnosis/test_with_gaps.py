@@ -13,7 +13,7 @@ import msgspec
 import pytest
 import yaml
 
-from bot.answers.investigation import check
+from bot.answers.subject import check
 from bot.app.engine import Engine
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from bot.answers.investigation import investigate
+from bot.answers.subject import investigate
 from bot.cli.ask import everywhere
 from bot.cli.options import Flags
 from bot.cluster.file.reader import FileReader
