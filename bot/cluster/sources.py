@@ -101,7 +101,7 @@ class Clusters:
         for name in names:
             self.source(name)
             if name in self._caches and name not in self._warming:
-                self._warming[name] = asyncio.create_task(self._caches[name].warm(self._turn))
+                self._warming[name] = self._caches[name].warm(self._turn)
 
     def make_room(self, names: Collection[str]) -> str | None:
         """Lets the process open the connections that these clusters need, or says why it cannot."""

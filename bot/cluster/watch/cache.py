@@ -35,13 +35,18 @@ class CachedReader(LiveReader):
         self._heard = 0.0  # when the server last answered the heartbeat
         self._silent = False
         self._health: object = None  # as the subscribers know it
+        self._queued = False
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
         self._tasks = self._tasks or [asyncio.create_task(self._beat()), asyncio.create_task(self._settle())]
 
-    async def warm(self, turn: asyncio.Semaphore) -> None:
+    def warm(self, turn: asyncio.Semaphore) -> asyncio.Task[None]:
         """Starts when it has its turn, and holds that while it lists, for lists take far more memory than the cache."""
+        self._queued = True
+        return asyncio.create_task(self._warm(turn))
+
+    async def _warm(self, turn: asyncio.Semaphore) -> None:
         async with turn:
             self.start()
             until = time.monotonic() + TURN_SECONDS
@@ -49,7 +54,8 @@ class CachedReader(LiveReader):
                 await asyncio.sleep(0.02)
 
     def subscribe(self, callback: Callback) -> Callable[[], None]:
-        self.start()
+        if not self._queued:  # `serve` subscribes to every cluster at once
+            self.start()
         self._health = self._health if self.changes.subscribers else self._state_of_health()
         return super().subscribe(callback)
 
