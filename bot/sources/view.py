@@ -21,6 +21,7 @@ from bot.sources.yaml.scan import NOTHING, Facts, Scan
 T = TypeVar("T")
 File = tuple[Where, str]
 Edits = Mapping[File, bytes]
+FEW_READS = 64
 _MINUTE: Read = "minute", Where(), ""
 
 
@@ -177,7 +178,8 @@ class View:
     def _still_true(self, known: Remembered) -> bool:
         state, reads = self._state, known.reads
         suspects = state.workspace.suspects(known.workspace)
-        own = set(reads)  # sets keep their hashes, which makes these intersections quick
+        # An intersection walks the smaller side. A few reads are quicker as a set, which keeps their hashes.
+        own = set(reads) if len(reads) < FEW_READS else reads.keys()
         doubtful = own if suspects is None else (*known.others, *(own & suspects), *(own & state.edited))
         for read in doubtful:
             if read not in state.answers:

@@ -105,28 +105,54 @@ def _of_repo(view: View, configured: Configured, has_others: bool) -> tuple[list
         for file in own.install.files:
             users.setdefault(file, []).append(own)
     by_name = cache(lambda: {(own.cluster, _name(own)): own for own in reached if own.install.chart})
-    found, taken, renamed = [], set[int](), dict[str, str]()
+    found, taken, renamed = list[Found](), set[str](), dict[str, str]()
+
+    def users_of(cluster: str, name: str, file: str) -> list[Reached]:
+        if using := users.get(getattr(view.tree.files.get(file), "path", "")):
+            return using
+        return [namesake] if (namesake := by_name().get((cluster, name))) else []
+
     for cluster, names in files.items():
-        for name, file in names.items():
-            using = users.get(file) or users.get(getattr(view.tree.files.get(file), "path", ""))
-            user, problem = layout.user_of(using, cluster, name) if using else (by_name().get((cluster, name)), "")
-            deployed = user.install if user else None
-            if deployed and deployed.chart and ValuesFile(file, view.where) in deployed.layers:
-                install = deployed
-            else:
-                work = partial(layout.fitted, install=deployed, cluster=cluster, name=name, file=file)
-                install = view.remember(("fitted", file), work, deployed)
-            install = replace(install, problem=problem) if problem else install
-            root, route = (user.root, user.route) if user else (None, ())
-            found.append(Found(cluster, name, install, root, route, file, known))
-            if user:
-                taken.update(id(other) for other in using or [user] if other.cluster == user.cluster)
-                renamed[user.cluster] = cluster if renamed.get(user.cluster, cluster) == cluster else user.cluster
+        using = [users.get(file) or users_of(cluster, name, file) for name, file in names.items()]
+        work = partial(_match, cluster=cluster, files=names, users=using, known=known)
+        matched = view.remember(("values files", cluster), work, (names, using, known))
+        found += matched.releases
+        taken |= matched.taken
+        for other in matched.deployed_to:
+            renamed[other] = cluster if renamed.get(other, cluster) == cluster else other
     for own in reached:
-        if id(own) not in taken and UNKNOWN not in own.install.name:
+        if not (taken and own.key in taken) and UNKNOWN not in own.install.name:
             cluster = own.cluster if own.cluster in files else renamed.get(own.cluster, own.cluster)
             found.append(Found(cluster, _name(own), own.install, own.root, own.route, "", known))
     return found, unfollowed
+
+
+class _Matched(Struct):
+    releases: list[Found] = []
+    taken: set[str] = set()  # the keys of the deployments that these releases stand for
+    deployed_to: set[str] = set()  # what their deployers call the cluster
+
+
+def _match(
+    view: View, cluster: str, files: Mapping[str, str], users: list[list[Reached]], known: tuple[str, ...]
+) -> _Matched:
+    """A release for each of one cluster's values files. `users` has, for each file, the deployments that may own it."""
+    matched = _Matched()
+    for (name, file), using in zip(files.items(), users, strict=True):
+        user, problem = layout.user_of(using, cluster, name) if using else (None, "")
+        deployed = user.install if user else None
+        if deployed and deployed.chart and ValuesFile(file, view.where) in deployed.layers:
+            install = deployed
+        else:
+            work = partial(layout.fitted, install=deployed, cluster=cluster, name=name, file=file)
+            install = view.remember(("fitted", file), work, deployed)
+        install = replace(install, problem=problem) if problem else install
+        root, route = (user.root, user.route) if user else (None, ())
+        matched.releases.append(Found(cluster, name, install, root, route, file, known))
+        if user:
+            matched.taken.update(other.key for other in using if other.cluster == user.cluster)
+            matched.deployed_to.add(user.cluster)
+    return matched
 
 
 def _name(reached: Reached) -> str:

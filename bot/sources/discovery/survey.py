@@ -1,8 +1,10 @@
 """Walks from every entry point of one repo, and keeps each deployment once."""
 
+import os
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,13 +19,19 @@ from bot.sources.view import View
 MAX_DEPTH = 10  # of deployers that deploy deployers
 MAX_INSTALLS = 100_000
 WORKERS = 4
+BATCH = 64  # entry points, on average
 
 
-class Reached(Struct, frozen=True):
+class Reached(Struct, frozen=True, dict=True):
     install: Install
     cluster: str  # empty when nothing names it
     root: Install | None = None
     route: Route = ()
+
+    @cached_property
+    def key(self) -> str:
+        """The same for two declarations of one deployment. A string keeps its hash from one commit to the next."""
+        return repr((self.cluster, _identity(self), UNKNOWN in self.install.name and self.route))
 
 
 class _Walked(Struct):
@@ -34,23 +42,29 @@ class _Walked(Struct):
     applies_folders: bool = False  # by Flux Kustomizations
 
 
+class _Progress(Struct):
+    """What the walks so far have found."""
+
+    walked: list[_Walked] = []
+    strays: list[EntryPoint] = []
+    used: set[str] = set()
+    has_clusters: bool = False
+    has_releases: bool = False
+
+
 def survey(view: View, known_clusters: Sequence[str]) -> tuple[list[Reached], list[Unfollowed]]:
     walked: list[_Walked] = []
     used: set[str] = set()
     strays: list[EntryPoint] = []
-    has_clusters = has_releases = False
+    last = _Progress()
     with ThreadPoolExecutor(WORKERS, "discovery") as pool:
-        for entry in entry_points.find(view):
-            if entry.key in used and entry.rank != Rank.FLUX_CLUSTER:
-                continue
-            if (entry.rank == Rank.STRAY_FLUX and has_clusters) or (entry.rank == Rank.BARE_CHART and has_releases):
-                strays.append(entry)
-                continue
-            work = partial(_walk, entry=entry, known_clusters=known_clusters, pool=pool)
-            walked.append(own := view.remember((entry.install.step, "walk"), work, (entry, known_clusters)))
-            used |= own.used if entry.rank != Rank.CHART else own.used - {entry.key}
-            has_releases |= bool(own.reached)
-            has_clusters |= own.applies_folders and entry.rank != Rank.STRAY_FLUX
+        for entries, keys in view.remember("batches", _batches):
+            before = _Progress([], [], used & keys, last.has_clusters, last.has_releases)
+            work = partial(_walk_batch, entries=entries, before=before, known_clusters=known_clusters, pool=pool)
+            last = view.remember((entries[0].install.step, "batch"), work, (entries, before, known_clusters))
+            walked += last.walked
+            strays += last.strays
+            used |= last.used
     walked = _outermost(walked)
     if any(own.applies_folders for own in walked):  # then a HelmRelease that none of them applies is not deployed
         strays += [own.entry for own in walked if own.entry.rank == Rank.STRAY_FLUX and not own.applies_folders]
@@ -64,6 +78,38 @@ _WHY_STRAY = {
     Rank.STRAY_FLUX: "no cluster's Flux Kustomization applies it",
     Rank.BARE_CHART: "this chart makes deployers, but nothing in the repo installs it or gives it a cluster's values",
 }
+
+
+def _batches(view: View) -> list[tuple[list[EntryPoint], set[str]]]:
+    """The entry points in order, with their keys. A batch that a commit did not touch is taken whole.
+
+    A key decides by itself whether a batch starts there, so a new entry point leaves the other batches as they were.
+    """
+    batches: list[list[EntryPoint]] = []
+    for entry in entry_points.find(view):
+        if not batches or zlib.crc32(os.fsencode(entry.key)) % BATCH == 0:
+            batches.append([])
+        batches[-1].append(entry)
+    return [(entries, {entry.key for entry in entries}) for entries in batches]
+
+
+def _walk_batch(
+    view: View, entries: list[EntryPoint], before: _Progress, known_clusters: Sequence[str], pool: ThreadPoolExecutor
+) -> _Progress:
+    found = _Progress([], [], set(before.used), before.has_clusters, before.has_releases)
+    for entry in entries:
+        rank = entry.rank
+        if entry.key in found.used and rank != Rank.FLUX_CLUSTER:
+            continue
+        if (rank == Rank.STRAY_FLUX and found.has_clusters) or (rank == Rank.BARE_CHART and found.has_releases):
+            found.strays.append(entry)
+            continue
+        work = partial(_walk, entry=entry, known_clusters=known_clusters, pool=pool)
+        found.walked.append(own := view.remember((entry.install.step, "walk"), work, (entry, known_clusters)))
+        found.used |= own.used if rank != Rank.CHART else own.used - {entry.key}
+        found.has_releases |= bool(own.reached)
+        found.has_clusters |= own.applies_folders and rank != Rank.STRAY_FLUX
+    return found
 
 
 def _walk(view: View, entry: EntryPoint, known_clusters: Sequence[str], pool: ThreadPoolExecutor) -> _Walked:
@@ -154,13 +200,12 @@ def _identity(reached: Reached) -> object:
 
 
 def _once(found: list[Reached]) -> list[Reached]:
-    first: dict[object, Reached] = {}
+    first: dict[str, Reached] = {}
     for reached in found:
-        key = reached.cluster, _identity(reached), UNKNOWN in reached.install.name and reached.route
-        known, install = first.setdefault(key, reached), reached.install
-        if known is not reached and _differ(known.install, install):
-            problem = f"both {known.install.title} and {install.title} declare it, in different ways"
-            first[key] = replace(known, install=replace(known.install, problem=problem))
+        known = first.setdefault(reached.key, reached)
+        if known is not reached and _differ(known.install, reached.install):
+            problem = f"both {known.install.title} and {reached.install.title} declare it, in different ways"
+            first[reached.key] = replace(known, install=replace(known.install, problem=problem))
     return list(first.values())
 
 
