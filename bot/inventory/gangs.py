@@ -96,3 +96,13 @@ def may_be_unqueued(pod: Pod, snapshot: Snapshot) -> bool:
     if gang.system != "Kubernetes":
         return gang.system == "Volcano" and (gang.is_absent or gang.waits_for_its_queue)
     return gang.minimum is None or len(members(pod, snapshot)) < gang.minimum
+
+
+def without_pods(snapshot: Snapshot, namespace: str | None) -> list[Resource]:
+    """Volcano makes a job's pods only once its queue has let the job's PodGroup in."""
+    return [
+        group
+        for group in snapshot.all(f"PodGroup.{_GROUPS['Volcano']}", namespace)
+        if group.status.get("phase") == "Pending"
+        and all(pod.volcano_group != group.name for pod in snapshot.pods_in(group.namespace))
+    ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from bot.inventory import operators
+from bot.inventory import gangs, operators
 from bot.inventory.kinds.base import Workload
 from bot.inventory.workloads import CONTROLLERS, in_namespace, workload
 from bot.model.objects import Owner, Pod, Resource
@@ -112,7 +112,8 @@ def find(
     for wanted in (marked, alike, waits_under_the_name):
         if found := _search(snapshot, spaces, wanted):
             return found
-    return []
+    groups = gangs.without_pods(snapshot, question.namespace) if name else []
+    return [workload(group) for group in groups if marked(group, []) or alike(group, [])]
 
 
 def _search(snapshot: Snapshot, spaces: Iterable[str], wanted: _Wanted) -> list[Workload]:

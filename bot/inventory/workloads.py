@@ -10,6 +10,7 @@ from bot.inventory.kinds.base import Immutable, Workload
 from bot.inventory.kinds.daemon_set import DaemonSet
 from bot.inventory.kinds.deployment import Deployment, Rollout, revision
 from bot.inventory.kinds.job import CronJob, Job
+from bot.inventory.kinds.pod_group import PodGroup
 from bot.inventory.kinds.stateful_set import StatefulSet
 from bot.model.objects import Owner, Pod, Resource
 from bot.model.raw import Raw, dig, items, mapping
@@ -23,6 +24,7 @@ KINDS: dict[str, type[Workload]] = {
     "Rollout": Rollout,
     "CronJob": CronJob,
     "Pod": Immutable,
+    "PodGroup.scheduling.volcano.sh": PodGroup,
 }
 CONTROLLERS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout")  # those that own pods or ReplicaSets
 CHILD_PODS = "ChildPods"  # stands for the pods that another pod owns, such as a Spark driver's executors

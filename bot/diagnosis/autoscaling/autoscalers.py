@@ -43,6 +43,10 @@ def weighed(
     events = sorted(listed, key=lambda event: -event.at)
     requested = any(event.reason in scale_up.NODE_REQUESTED for event in events)
     if nodes and seen & {*_TOO_SMALL, Cause.VOLUME_ZONE} and not requested:
+        short = next((f.phrase.facts.get("resource") for f in found if f.cause == Cause.REQUEST_TOO_LARGE), None)
+        if short and (group := cluster_autoscaler.larger_group(events, short)):
+            yield from [group, *(finding for finding in found if finding.cause not in _TOO_SMALL)]
+            return
         found = _by_the_next_node(context, found, pods[0], events)
         seen = {finding.cause for finding in found}
         if not seen & _WANT_A_NODE or found[0].phrase.key == "autoscaling.out_of_reach":
@@ -51,10 +55,15 @@ def weighed(
         nodes = 0 if Cause.NO_NODES in seen else nodes
         growth = growth if nodes else None
     scaling, more = _what_it_says(context, found, pods, nodes, events, growth)
+    is_coming = scaling and scaling.cause == Cause.SCALE_UP_IN_PROGRESS
+    in_vain = scale_up.repeated(context, events, scaling.shared) if scaling and is_coming else None
+    scaling = in_vain or scaling
     yield context.decided("autoscaler", code=str(scaling.cause) if scaling else "")
     would_help = bool(more) or Cause.NO_NODES in seen
     if scaling is None:
         yield from found
+    elif in_vain:
+        yield from [in_vain, *(finding for finding in found if finding not in booting)]
     elif scaling.cause == Cause.SCALE_UP_IN_PROGRESS and (requested or would_help):
         # A node that is still starting is no fault, and one that was asked for this pod is large enough.
         yield from [scaling, *(f for f in found if f not in booting and f.cause not in _TOO_SMALL)]

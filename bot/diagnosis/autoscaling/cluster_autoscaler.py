@@ -8,11 +8,13 @@ from bot.diagnosis.context import Context
 from bot.inventory import autoscaler_status
 from bot.inventory.autoscaler_status import Group
 from bot.inventory.labels import PROVIDER_KEYS
-from bot.model.diagnosis import Finding
+from bot.model.causes import Cause
+from bot.model.diagnosis import Finding, say
 from bot.model.objects import Event, Pod
 
 REASONS = ("TriggeredScaleUp", "FailedScaleUp", "NotTriggerScaleUp")
 _AT_MAXIMUM = re.compile(r"max (node group size|limit) reached")
+_KNOWN_AT_ZERO = ("cpu", "memory")  # from the machine type
 _FAILING = re.compile(r"backoff|not ready for scale-up")
 
 
@@ -75,6 +77,21 @@ def finding(
     if latest is None:
         return compute_classes.misconfigured(compute_class) if compute_class else None
     return _by_event(context, latest, failure, bool(groups), pool, len(nodes), more)
+
+
+def larger_group(events: list[Event], resource: str) -> Finding | None:
+    """For a pod that needs more of `resource` than any present node has.
+
+    A refusal counts each group once for each resource that it lacks. Where more groups lack a resource that a template
+    must declare, one of them has enough of `resource`.
+    """
+    said = next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
+    groups = {name: int(count) for count, name in re.findall(r"(\d{1,9}) Insufficient ([\w./-]*\w)", said)}
+    more = (name for name, count in groups.items() if name not in _KNOWN_AT_ZERO and count > groups.get(resource, 0))
+    if (lacking := next(more, None)) is None:
+        return None
+    phrase = say("autoscaling.larger_group", enough=resource, lacking=lacking, seen=said)
+    return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase, shared=lacking)
 
 
 def _is_refused_anyway(latest: Event, group: Group) -> bool:

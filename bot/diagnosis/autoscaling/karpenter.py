@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 
 from bot.diagnosis.autoscaling import scale_up
-from bot.diagnosis.context import Context
+from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.inventory.labels import KARPENTER_POOL, PROVIDER_KEYS
 from bot.model import podspec, quantity
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
-from bot.model.objects import Event, Pod, Resource
+from bot.model.objects import Event, Node, Pod, Resource
 from bot.model.raw import mapping
 from bot.simulation import coming_nodes
 from bot.simulation.coming_nodes import Coming
 
+_INITIALIZED = "karpenter.sh/initialized"
 _NAMED_POOL = re.compile(r'NodePool=([\w.-]+)|(?:nodepool|provisioner):? "([\w.-]+)"')
 _OTHER_POOLS = re.compile(r"did not tolerate|incompatible requirements|exceed limits|limits have been")
 
@@ -41,7 +42,11 @@ def finding(
     fitting = [coming for coming in pools if coming.fits]
     if launch := _launch(context, events, [coming.template.name for coming in fitting]):
         return launch
+    if fitting and (skipped := _skipped(context, pods[0], latest, name)):
+        return skipped
     if latest and latest.reason == "Nominated":
+        if node := _working_node(context, latest):
+            return _counts_on(context, node, latest)
         if unhealthy := _never_registers(context.snapshot.get("NodePool", scale_up.pool_in(latest))):
             return unhealthy
         waited = min((pod.created for pod in context.unscheduled), default=latest.at)  # the event is repeated
@@ -58,6 +63,33 @@ def finding(
     if limited & own or (limited and all(map(_OTHER_POOLS.search, _clauses(said)))):
         return scale_up.at_maximum(min(limited & own or limited) or name, len(nodes), more, seen=said)
     return scale_up.not_triggered(name, _own_clauses(said))
+
+
+def _skipped(context: Context, pod: Pod, latest: Event | None, pool: str) -> Finding | None:
+    """Karpenter takes a pod with a nominated node to be preempting, and launches nothing for it."""
+    is_silent = latest is None or context.age(latest.at) > scale_up.DEADLINE
+    if not (pod.nominated and is_silent) or pod.nominated in context.snapshot.nodes:
+        return None
+    phrase = say("autoscaling.skipped", pod=pod.name, node=pod.nominated, pool=pool, bare=pod.owner is None)
+    return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase)
+
+
+def _working_node(context: Context, nomination: Event) -> Node | None:
+    """The node that the event names, if it was in service long before. Such an event asks for no new node."""
+    named = re.search(r"\bnode/([\w.-]+)", nomination.message)
+    info = context.snapshot.nodes.get(named[1]) if named else None
+    if info is None or nomination.at - info.node.created < scale_up.DEADLINE:
+        return None
+    return None if KARPENTER_POOL in info.node.labels and _INITIALIZED not in info.node.labels else info.node
+
+
+def _counts_on(context: Context, node: Node, nomination: Event) -> Finding | None:
+    """Karpenter sees room where the scheduler sees none. A node that has only just filled up is soon noticed."""
+    waited = min((pod.created for pod in context.unscheduled), default=nomination.at)
+    if nomination.at - waited < GRACE_SECONDS or context.age(nomination.at) > scale_up.DEADLINE:
+        return None
+    phrase = say("autoscaling.counts_on", node=node.name, seen=nomination.message)
+    return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase, shared=node.name)
 
 
 def _clauses(said: str) -> list[str]:
@@ -134,7 +166,8 @@ def _fault(
     if (ready := pool.condition("Ready")) and ready.status == "False":
         node_class = pool.condition("NodeClassReady")
         why = node_class if node_class and node_class.status == "False" and node_class.message else ready
-        return scale_up.failed(pool.name, f"NodePool {pool.name} is not ready: {why.message or why.reason}")
+        what = f"The NodeClass of NodePool {pool.name}" if why is node_class else f"NodePool {pool.name}"
+        return scale_up.failed(pool.name, f"{what} is not ready: {why.message or why.reason}")
     told = not _at_their_limit(said).isdisjoint((pool.name, ""))
     own = [name for name in nodes if context.snapshot.nodes[name].node.labels.get(KARPENTER_POOL) == pool.name]
     if limit := _exhausted(pool, coming, pods, len(own), more, told):

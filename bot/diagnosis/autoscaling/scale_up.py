@@ -52,6 +52,18 @@ def in_progress(context: Context, pool: str, since: float | None, seen: str) -> 
     return Finding(Cause.SCALE_UP_IN_PROGRESS, phrase, shared=pool)
 
 
+def repeated(context: Context, events: Sequence[Event], pool: str) -> Finding | None:
+    """Each new request renews the deadline. A third is unlikely to help a pod for which two were made in vain."""
+    pod = min(context.unscheduled, key=lambda pod: pod.created, default=None)
+    if pod is None or context.age(pod.created) <= DEADLINE:
+        return None
+    own = [event for event in events if event.name == pod.name]
+    claims = {match[0] for event in own if (match := re.search(r"nodeclaim/[\w.-]+", event.message))}
+    tries = len(claims) + sum(event.count for event in own if event.reason == "TriggeredScaleUp")
+    phrase = say("autoscaling.repeated", pool=pool, pod=pod.name, tries=tries, age=context.age(pod.created))
+    return Finding(Cause.SCALE_UP_FAILED, phrase, shared=pool) if tries > 2 else None
+
+
 def failed(pool: str, seen: str) -> Finding:
     phrase = say("autoscaling.failed", pool=pool, seen=seen, about=kind_of(_FAILURES, seen))
     return Finding(Cause.SCALE_UP_FAILED, phrase, shared=pool)

@@ -35,6 +35,9 @@ def finding(blocked: Blocked, resource: str, facts: dict[str, object], field: Fi
     hinted = _hinted(blocked, device) if vendor else 0
     facts = facts | ({"pool": blocked.context.pools.title(hinted)} if hinted else {})
     nodes = [info.node for info in snapshot.infos(hinted or blocked.nodes)]
+    offered = {name for node in nodes for name, amount in node.allocatable.items() if amount}
+    if resource == "nvidia.com/gpu" and any(kind_of(_PROVIDERS, name) == "gpu_partition" for name in offered):
+        provider = "gpu_partition"  # the plugin works, and advertises the GPUs under other names
     plugins = agents.named(snapshot, "^virt-handler" if provider == "virtualisation" else "device-?plugin")
     plugins = [d for d in plugins if names.holds(d.name, vendor.partition(".")[0]) or device in d.name] or plugins
     plugins = plugins if provider in ("", "gpu_partition", "virtualisation") else []

@@ -5,7 +5,9 @@ from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.creation import kueue, refusals
 from bot.diagnosis.findings import Findings, Note, Observations, Target
 from bot.diagnosis.placement import pool, selector
+from bot.diagnosis.scheduling import gang
 from bot.inventory.kinds.base import MOST_REPLICAS
+from bot.inventory.kinds.pod_group import PodGroup
 from bot.model.diagnosis import Finding, say
 from bot.simulation.pods import copies
 from bot.simulation.settle import SIMULATED
@@ -19,7 +21,9 @@ def since(context: Context) -> float:
 
 def examine(context: Context) -> Observations:
     workload = context.workload
-    if workload.resource.spec.get("suspend") and workload.kind != "CronJob":
+    if isinstance(workload, PodGroup):
+        yield gang.not_let_in(context)
+    elif workload.resource.spec.get("suspend") and workload.kind != "CronJob":
         yield from list(kueue.examine(context)) or [Finding(None, say("creation.suspended", workload=context.title))]
     elif workload.one_for_each_node and workload.desired == 0:
         yield from _idle_daemons(context)

@@ -2,20 +2,25 @@
 
 from msgspec.structs import replace
 
-from bot.diagnosis.context import Context
+from bot.diagnosis.context import GRACE_SECONDS, Context
 from bot.diagnosis.findings import Findings, Note, Observations
 from bot.diagnosis.placement import pool
 from bot.diagnosis.storage import chain
 from bot.inventory.kinds.base import MOST_REPLICAS
 from bot.model import causes
-from bot.model.diagnosis import say
+from bot.model.diagnosis import Finding, say
+from bot.scheduler import claims
 from bot.simulation.pods import copies
+
+_PIPELINES = ("Workflow", "PipelineRun", "TaskRun")  # whose claims wait for later steps
 
 
 def examine(context: Context) -> Observations:
     workload = context.workload
     if maker := workload.maker:
         yield Note(say("operators.unread", maker=str(maker.owner)))
+        if maker.owner == workload.owner and workload.kind not in _PIPELINES and (idle := _idle_claims(context)):
+            yield Finding(None, say("operators.idle_claims", maker=str(maker.owner), claims=idle))
     if (coming := workload.next_pods(context.snapshot)) is None:
         return
     yield Note(coming.phrase)
@@ -26,3 +31,17 @@ def examine(context: Context) -> Observations:
         # A pool that is full now may well have room at the next run.
         if finding.cause and (coming.failed or finding.cause not in causes.NO_ROOM | causes.AUTOSCALING):
             yield replace(finding, evidence=(coming.phrase, *finding.evidence))
+
+
+def _idle_claims(context: Context) -> list[str]:
+    """An operator gives each instance a claim. One that no pod mounts is a sign of a missing instance."""
+    snapshot, workload = context.snapshot, context.workload
+    mounted = {name for pod in snapshot.pods_in(context.namespace) for name in pod.claims}
+    return [
+        claim.name
+        for claim in snapshot.all(claims.CLAIM, context.namespace)
+        if claim.owner == workload.owner
+        and claim.name not in mounted
+        and claim.deleting is None
+        and context.age(claim.created) > GRACE_SECONDS
+    ]

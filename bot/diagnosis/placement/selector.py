@@ -48,7 +48,8 @@ def selected_after(context: Context, edit: FieldEdit) -> NodeSet:
 
 def examine(context: Context, pod: Pod) -> Observations:
     if not context.snapshot.nodes and not empty_pools.find(context, pod):
-        yield Finding(Cause.NO_NODES, say("nodes.none_at_all"), escalates=True, shared="cluster")
+        phrase = say("nodes.none_at_all", on_eks="-eks-" in context.snapshot.version)
+        yield Finding(Cause.NO_NODES, phrase, escalates=True, shared="cluster")
     elif not selects_a_pool(pod.spec) and (misplaced := list(ignored(context))):
         yield from misplaced
     else:

@@ -24,7 +24,7 @@ _PLUGINS = {
     "NodeDeclaredFeatures": r"required features",
 }
 _NOT_MODELLED = r"allocate devices|plugin\(s\) \[?VolumeBinding"
-_TAIL = re.compile(r"\.? (?:no new claims to deallocate|preemption:|not found$|still not schedulable).*", re.S)
+_TAIL = re.compile(r"\.? (?:no new claims to deallocate|preemption:|still not schedulable).*|\. not found$", re.S)
 
 
 def said(pod: Pod) -> str:

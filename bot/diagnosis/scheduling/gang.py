@@ -10,10 +10,11 @@ from bot.inventory import gangs
 from bot.inventory.gangs import Gang
 from bot.inventory.kinds.base import MOST_REPLICAS
 from bot.inventory.workloads import top_owner
-from bot.model import causes
+from bot.model import causes, podspec, quantity
 from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.objects import Pod
+from bot.model.raw import mapping
 from bot.scheduler.filters import Filters
 from bot.simulation.scheduling import place
 
@@ -48,6 +49,25 @@ def examine(context: Context, pod: Pod, found: Sequence[Finding]) -> Observation
     else:
         return
     yield Finding(Cause.GANG_WAITING, phrase, shared=f"{pod.namespace}/{gang.name}")
+
+
+def not_let_in(context: Context) -> Finding:
+    """For a Volcano PodGroup that has no pods. A queue's refusal is in the group's events, not in its status."""
+    group, snapshot = context.workload.resource, context.snapshot
+    reserves, refusal = mapping(group.spec, "minResources"), group.condition("Unschedulable")
+    events = (e for e in snapshot.events if (e.kind, e.namespace, e.name) == ("PodGroup", group.namespace, group.name))
+    by_queue = max((event for event in events if "queue" in event.message), key=lambda event: event.at, default=None)
+    wanted = podspec.amounts(reserves)
+    totals = {name: sum(info.node.allocatable.get(name, 0) for info in snapshot.nodes.values()) for name in wanted}
+    phrase = say(
+        "gangs.not_let_in",
+        name=group.name,
+        queue=group.spec.get("queue") or "default",
+        said=by_queue.message if by_queue else refusal.message if refusal and refusal.true else "",
+        reserves=reserves,
+        beyond=[(name, quantity.show(name, total)) for name, total in totals.items() if 0 < total < wanted[name]],
+    )
+    return Finding(Cause.GANG_WAITING, phrase, shared=f"{group.namespace}/{group.name}")
 
 
 def _room(context: Context, gang: Gang, members: list[Pod], found: Sequence[Finding]) -> dict[str, object] | None:

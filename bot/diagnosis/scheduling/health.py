@@ -76,6 +76,10 @@ def examine(context: Context, pod: Pod, would_fit: bool) -> Observations:
     if missing and (ignored or missing[0].edits):  # a typo needs no waiting for
         yield missing[0]
         return
+    if ignored and not lapsed and scheduler == "volcano" and not pod.volcano_group:
+        # Its controller gives every pod a group, and its scheduler sees no pod that has none.
+        yield Finding(Cause.GANG_WAITING, say("gangs.ungrouped", pod=pod.name), escalates=True, shared=scheduler)
+        return
     if not (ignored or would_fit or (lease and lapsed and lease[0] > LONG_DEAD)):
         return
     stuck = ignored_pods((p for p in snapshot.pending if p.spec.scheduler in family), snapshot)
@@ -117,7 +121,9 @@ def _own_pods(snapshot: Snapshot, scheduler: str) -> list[Pod]:
     return [
         pod
         for one in snapshot.all("Deployment") + snapshot.all("StatefulSet")
-        if one.name == scheduler or ("scheduler" in one.name and names.holds(one.name, stem))
+        if one.name == scheduler
+        or ("scheduler" in one.name and names.holds(one.name, stem))
+        or (one.name.endswith("-scheduler") and scheduler.endswith(f"-{one.name}"))  # after a release's name
         for pod in snapshot.pods_in(one.namespace)
         if not pod.finished and pod.spec.scheduler != scheduler and top_owner(pod, snapshot).name == one.name
     ]

@@ -27,7 +27,8 @@ KINDS: dict[Cause | None, dict[str, str]] = {
         "gone": r"not ?found|manifest unknown|InvalidImageName|invalid reference",
     },
     Cause.SANDBOX: {
-        "addresses": r"IP address|no (more )?IPs? (is |are )?available|range is full|available addresses|no free IP",
+        "addresses": r"IP address|no (more )?IPs? (is |are )?available|range is full|available addresses|no free IP"
+        r"|not allocate IP",
         "handler": r"no runtime for|RuntimeHandler .* not supported|failed to find runtime handler",
         "pause": r"sandbox image",
         "network": r"network|cni",
@@ -35,6 +36,8 @@ KINDS: dict[Cause | None, dict[str, str]] = {
     Cause.VOLUME_ATTACH: {
         "driver": _NO_DRIVER,
         "host_path": r"hostPath type check failed",
+        "deleting": r"is marked for deletion",
+        "local_path": r"NewMounter initialization failed .* path .* does not exist",
         "attached": r"Multi-Attach|already attached|VolumeInUse|RESOURCE_IN_USE",
         "limit": r"Maximum .*disks|maximum number of .*disks|Attachment ?Limit|max(imum)? .*volumes",
         "machine": r"disk type cannot be used|not compatible with|requires a VM size",
@@ -45,7 +48,10 @@ KINDS: dict[Cause | None, dict[str, str]] = {
         "server": r"mount\.nfs|mount error\(|mount -t (nfs|cifs|efs)",
     },
 }
-THE_PODS_OWN = ("gone", "platform", "signature", "never", "login", "host_path", "no_disk", "filesystem", "attached")
+THE_PODS_OWN = (
+    *("gone", "platform", "signature", "never", "login"),
+    *("host_path", "local_path", "no_disk", "filesystem", "attached", "deleting"),
+)
 
 
 def agent_faults(about: str, said: str, node: Node, snapshot: Snapshot) -> list[Phrase]:

@@ -1,0 +1,153 @@
+"""Clusters in which the plainest reading of the evidence gives wrong advice."""
+
+import pytest
+
+from tests.diagnosis.world import condition, on, spec_of
+
+KARPENTERS = {"dedicated": "burst", "karpenter.sh/nodepool": "burst", "karpenter.sh/initialized": "true"}
+NOMINATED = "Pod should schedule on: nodeclaim/burst-x1, node/burst-0"
+
+
+def full_node_pool(world, age=9000):
+    world.add("NodePool", "burst", spec={"template": {"metadata": {"labels": {"dedicated": "burst"}}}})
+    world.fill(world.pool("burst", labels=KARPENTERS, age=age))
+    return world.release(on("burst", "1"))[0]
+
+
+def test_a_nomination_to_a_node_in_service_is_no_scale_up(world):
+    world.event(full_node_pool(world), "Nominated", NOMINATED, source="karpenter")
+    answer = world.ask()
+    assert answer.codes == ["scale-up-not-triggered", "insufficient-resources"]
+    assert "Waiting will not help" in answer.step.summary
+
+
+def test_a_nomination_to_a_node_that_has_just_come_is_a_scale_up(world):
+    world.event(full_node_pool(world, age=70), "Nominated", NOMINATED, source="karpenter")
+    assert world.ask().codes[0] == "scale-up-in-progress"
+
+
+@pytest.mark.parametrize(("node", "is_skipped"), [("burst-9", True), ("burst-0", False)])
+def test_karpenter_skips_a_pod_whose_nominated_node_is_gone(world, node, is_skipped):
+    full_node_pool(world)["status"]["nominatedNodeName"] = node
+    assert ("Delete the Pending pod `app-0`" in world.ask().step.summary) == is_skipped
+
+
+@pytest.mark.parametrize(
+    ("groups", "code"),
+    [
+        ("3 Insufficient ephemeral-storage, 1 Insufficient cpu", "scale-up-not-triggered"),
+        ("3 Insufficient ephemeral-storage, 3 Insufficient cpu", "request-too-large"),
+    ],
+)
+def test_a_large_enough_group_whose_template_lacks_a_resource(world, groups, code):
+    world.pool("work", fenced=False)
+    (pod,) = world.release({"resources": {"requests": {"cpu": "12"}}})
+    world.event(pod, "NotTriggerScaleUp", f"pod didn't trigger scale-up: {groups}")
+    assert world.ask().codes == [code]
+
+
+def test_partitioned_gpus_need_no_other_plugin(world):
+    for node in world.pool("work"):
+        node["status"]["allocatable"] |= {"nvidia.com/gpu": "0", "nvidia.com/mig-3g.40gb": "2"}
+    world.release(on("work", resources={"limits": {"nvidia.com/gpu": "1"}}))
+    step = world.ask().step.summary
+    assert "`nvidia.com/mig-3g.40gb`" in step
+    assert "install" not in step
+
+
+@pytest.mark.parametrize(("cpu", "says"), [("2", "queue resource quota insufficient"), ("9", "together have 8 CPUs")])
+def test_a_volcano_job_that_has_no_pods_yet(world, cpu, says):
+    world.pool("work")
+    spec = {"minMember": 3, "queue": "research", "minResources": {"cpu": cpu}}
+    group = world.add("PodGroup", "tune-1f2e", "ml", owner=("Job", "tune"), spec=spec, status={"phase": "Pending"})
+    group["apiVersion"] = "scheduling.volcano.sh/v1beta1"
+    world.event(group, "Unschedulable", "queue resource quota insufficient", source="volcano")
+    answer = world.ask(release=None, typed_release="tune", cluster_only=True)
+    assert (answer.state, answer.codes) == ("not_created", ["gang-waiting"])
+    assert says in answer.text
+    assert "3 pods not created" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("message", "says"),
+    [
+        ('AttachVolume.Attach failed for volume "a" : PersistentVolume "a" is marked for deletion', "`Retain`"),
+        (
+            'MountVolume.NewMounter initialization failed for volume "a" : path "/mnt/a" does not exist',
+            "mount the disk",
+        ),
+    ],
+)
+def test_a_volume_that_fails_through_no_fault_of_its_driver(world, message, says):
+    world.pool("work")
+    status = {"phase": "Pending", "conditions": [condition("PodScheduled", "True")]}
+    (pod,) = world.release(on("work"), ["work-0"], status=status)
+    world.event(pod, "FailedMount", message, source="kubelet")
+    assert says in world.ask().step.summary
+
+
+def test_a_schedulers_error_is_quoted_whole(world):
+    world.pool("work")
+    (pod,) = world.release(on("work"), said='node "work-7" not found')
+    pod["status"]["conditions"][0]["reason"] = "SchedulerError"
+    assert 'says `node "work-7" not found`' in world.ask().text
+
+
+@pytest.mark.parametrize(("tries", "code"), [(2, "scale-up-in-progress"), (3, "scale-up-failed")])
+def test_karpenter_launches_node_after_node(world, tries, code):
+    pod = full_node_pool(world)
+    for n in range(tries):
+        world.event(pod, "Nominated", f"Pod should schedule on: nodeclaim/burst-x{n}", 30 + 400 * n, "karpenter")
+    assert world.ask().codes == [code, "insufficient-resources"]
+
+
+@pytest.mark.parametrize(("tries", "code"), [(2, "scale-up-in-progress"), (3, "scale-up-failed")])
+def test_the_autoscaler_asks_again_and_again(world, tries, code):
+    world.fill(world.pool("work"))
+    (pod,) = world.release(on("work", "1"))
+    world.event(pod, "TriggeredScaleUp", "pod triggered scale-up: [{work 2->3 (max: 6)}]")["count"] = tries
+    assert world.ask().codes == [code, "insufficient-resources"]
+
+
+def test_a_volcano_pod_that_was_given_no_group(world):
+    world.pool("work")
+    world.release(on("work"), ["work-0"], name="volcano-scheduler")
+    world.release(on("work", schedulerName="volcano"), status={"phase": "Pending"})
+    answer = world.ask()
+    assert answer.codes == ["gang-waiting"]
+    assert "`volcano-controllers`" in answer.step.summary
+
+
+def test_a_scheduler_whose_name_starts_with_its_releases(world):
+    world.pool("work")
+    world.release(on("work"), ["work-0"], name="lab-scheduler")
+    world.release(on("work", schedulerName="campus-lab-scheduler"), status={"phase": "Pending"})
+    assert world.ask().codes == ["scheduler-stalled"]
+
+
+@pytest.mark.parametrize(("version", "on_eks"), [("v1.34.2-eks-0a1b2c3", True), ("v1.34.3", False)])
+def test_an_eks_cluster_with_no_nodes_may_be_meant_for_fargate(world, version, on_eks):
+    world.version = version
+    world.release({})
+    assert ("Fargate profile" in world.ask().step.summary) == on_eks
+
+
+def test_any_fault_of_a_node_class_points_at_the_node_class(world):
+    full_node_pool(world)
+    pool = next(item for item in world.items if item["kind"] == "NodePool")
+    failed = [condition(kind, "False", message="ValidationSucceeded=False") for kind in ("Ready", "NodeClassReady")]
+    pool["status"] = {"conditions": failed}
+    assert "repair the node class" in world.ask().step.summary
+
+
+@pytest.mark.parametrize(("kind", "state"), [("Cluster", "not_created"), ("Workflow", "healthy")])
+def test_an_operators_claim_that_no_pod_mounts(world, kind, state):
+    world.pool("work")
+    owner, labels = (kind, "ledger"), {"cnpg.io/cluster": "ledger", "workflows.argoproj.io/workflow": "ledger"}
+    for name in ("ledger-1", "ledger-2"):
+        world.add("PersistentVolumeClaim", name, "app", owner=owner, spec={}, status={"phase": "Bound"})
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "ledger-1"}}]
+    world.pod("ledger-1", spec_of(on("work", volumes=volumes)), "work-0", owner=owner, labels=labels)
+    answer = world.ask(release=None, typed_release="ledger", cluster_only=True)
+    assert answer.state == state
+    assert ("No pod mounts `ledger-2`" in answer.text) == (state == "not_created")
