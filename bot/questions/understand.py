@@ -35,8 +35,13 @@ def understand(text: str, catalogue: Catalogue, follow_up: bool, classifier: Cla
     """`follow_up`: the thread already holds a report. Raises InputError for a message that is too long."""
     question, names = parse_with_names(text, catalogue)
     words = words_of(text, names)
-    chances = (classifier or trained()).chances(words, question.question, follow_up)
-    plain, is_plain = (None, False) if _QUOTED.search(text) else plainly_asked(words)
+    model = classifier or trained()
+    chances = model.chances(words, question.question, follow_up)
+
+    def classify(clause: list[str]) -> Intent:
+        return next(iter(model.chances(clause, None, follow_up)))
+
+    plain, is_plain = (None, False) if _QUOTED.search(text) else plainly_asked(words, classify)
     certain = plain if is_plain else None if plain else _by_its_form(text, words, question, chances, follow_up)
     if certain:
         chances = {certain: 1.0} | {intent: chance for intent, chance in chances.items() if intent != certain}

@@ -69,6 +69,11 @@ def test_plain_words_act_at_once_but_not_when_negated_doubted_or_quoted(intent, 
         "<@U0BOB> {}",
         "when it is up, {}",
         "{}... not",
+        "oh sure, {}",
+        "{}, that always works",
+        "{}, in your dreams",
+        "{}. cancel that",
+        "{}. oops, sorry",
     ]
     for frame in frames:
         heard = understand(frame.format(bare), CATALOGUE, True)
@@ -88,11 +93,27 @@ def test_plain_words_act_at_once_but_not_when_negated_doubted_or_quoted(intent, 
         "can you ack?",
         "can we close this",
         "resolved, I hope",
+        "ack, that's ugly",
+        "close it, the window is freezing",
+        "mine, the blue mug",
     ],
 )
 def test_what_is_not_plain(text):
     heard = understand(text, CATALOGUE, True)
     assert not (heard.acts and heard.intent in GUARDED)
+
+
+@pytest.mark.parametrize(
+    ("text", "intent"),
+    [
+        ("page the owner, prod is down", "page"),
+        ("on it, checking the nodes", "ack"),
+        ("close it, it's fixed", "resolve"),
+    ],
+)
+def test_a_reason_may_follow_the_request(text, intent):
+    heard = understand(text, CATALOGUE, True)
+    assert (heard.intent, heard.acts) == (intent, True)
 
 
 @pytest.mark.parametrize("name", ["pre-prod", "eu-pre-prod-1", "non-prod", "pre_production"])

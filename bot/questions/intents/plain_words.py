@@ -1,10 +1,12 @@
 """The plain words without which nobody is paged, and nothing is acknowledged, paused, closed or stopped.
 
 A classifier reads "keep the incident open" as `resolve`, and is sure of it. So its score never suffices: one clause
-must be the request and nothing else, and no other clause may negate it, doubt it or put it off.
+must be the request and nothing else, and no other clause may negate it, doubt it or put it off. A reason comes before a
+request, but what takes it back comes after it, in words that no list can hold. So those must be known to support it.
 """
 
 import re
+from collections.abc import Callable
 
 from bot.model.question import Intent
 from bot.questions.vocabulary import words as word_set
@@ -62,22 +64,32 @@ _AGREES_WITH_ACK = re.compile(
     r"(?:no need to|dont|do not) (?:page|ping|escalate)(?: anyone| anybody)? (?:else|further)"
 )
 _DECLINES = re.compile(r"not (?:me|mine|my (?:area|team|service))|(?:im|i am) not (?:right person|owner|oncall)")
+_NOT_MEANT = re.compile(r"\b(?:oh sure|yeah right|yeah sure|as if|(?:cancel|strike|forget) that(?! \w))\b")
+_SUPPORT: dict[Intent, tuple[Intent, ...]] = {  # how a clause that follows the request may read
+    "page": ("page", "diagnose", "impact"),  # "prod is down"
+    "ack": ("ack", "snooze", "show", "changes", "fix"),  # "give me a minute", "opening a PR"
+    "snooze": ("snooze", "again", "show"),  # "nodes are coming up"
+    "resolve": ("resolve", "again"),  # "pods are running again"
+    "unwatch": ("unwatch", "resolve", "again"),
+}
 _MOST_CLAUSE_WORDS = 20
 
 
-def plainly_asked(words: list[str]) -> tuple[Intent | None, bool]:
+def plainly_asked(words: list[str], classify: Callable[[list[str]], Intent]) -> tuple[Intent | None, bool]:
     """The one guarded intent that these words ask for, and whether they say nothing else."""
     clauses = re.findall(r"([^?,.;!\n]+)([?,.;!\n ]*)", " ".join(words))
     asked: set[Intent] = set()
-    others = []
+    others, afterwards = [], []
     for text, ending in ((text.strip(), ending) for text, ending in clauses if text.strip()):
         is_short = text.count(" ") < _MOST_CLAUSE_WORDS
         found = [intent for intent, request in _REQUESTS.items() if is_short and request.fullmatch(text)]
         if "?" in ending and not (found and re.search(r"\b(?:can|could|would|will) you\b", text)):
             return None, False
         asked.update(found)
-        others += [] if found or re.fullmatch(rf"(?:{_POLITE} ?){{1,4}}", text) else [text]
-    if len(asked) != 1:
+        if not found and not re.fullmatch(rf"(?:{_POLITE} ?){{1,4}}", text):
+            others.append(text)
+            afterwards += [text] if asked else []
+    if len(asked) != 1 or _NOT_MEANT.search(" ".join(words)):
         return None, False
     (intent,) = asked
     if intent == "ack" and "you" in words:  # "can you ack" asks someone else to take it
@@ -85,5 +97,7 @@ def plainly_asked(words: list[str]) -> tuple[Intent | None, bool]:
     harmless = {"ack": _AGREES_WITH_ACK, "page": _DECLINES}.get(intent)
     others = [text for text in others if not (harmless and harmless.fullmatch(text))]
     if any(word in _DOUBTS or word == "PERSON" for text in others for word in text.split()):
+        return None, False
+    if any(classify(text.split()) not in _SUPPORT[intent] for text in others if text in afterwards):
         return None, False
     return intent, not others
