@@ -84,10 +84,19 @@ def what_if(merger: Merger, examined: Sequence[Examined], wish: WhatIf) -> list[
         changes=trial.said,
         fit=proof.fit,
         wanted=proof.wanted,
-        pools=proof.pool,
-        obstacle=proof.obstacle,
+        pools=trial.context.pools.title(trial.pool) if wish.pool and not proof.fit else proof.pool,
+        obstacle=proof.obstacle and _without_count(proof.obstacle),
     )
-    return [summary, *ready.merge.then, *_still_in_the_way(proof, trial.context, trial.pool | grown)]
+    after = proof.settled.workloads[workload.key]
+    old = [pod for pod in after.placed if not after.is_current(pod)]
+    stalled = [say("inquiry.stalled", old=len(old))] if old and proof.fit < proof.wanted else []
+    return [summary, *stalled, *ready.merge.then, *_still_in_the_way(proof, trial.context, trial.pool | grown)]
+
+
+def _without_count(obstacle: Phrase) -> Phrase:
+    """A cause counts the pods that would fit were the old ones gone. The simulation, which rolls out, has its own."""
+    facts = {name: _without_count(fact) if isinstance(fact, Phrase) else fact for name, fact in obstacle.facts.items()}
+    return Phrase(obstacle.key, facts | {"fit": 0, "wanted": 0} if {"fit", "wanted"} <= set(facts) else facts)
 
 
 def _still_in_the_way(proof: Proof, context: Context, pool: NodeSet) -> list[Phrase]:

@@ -214,3 +214,11 @@ async def test_a_watch_resolves_the_first_report_or_expires(slack, serve, tmp_pa
     await slack.say("watch", mention=False, thread=thread)
     await slack.reply_with("has expired", thread)
     assert [post.user for post in slack.said(thread)] == [BOT] * 3
+
+
+async def test_a_what_if_that_stalls_the_rollout_has_one_count_and_names_the_pool_asked_about(slack, serve):
+    await serve()
+    report = await slack.answer("why is storefront pending on supply?")
+    said = (await slack.answer("what if it ran on pool workers?", report.thread_ts)).body
+    assert "0 of 3 would fit on `workers`" in said and said.count("would fit") == 1
+    assert "2 old pods would keep their nodes" in said
