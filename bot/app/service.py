@@ -116,10 +116,10 @@ class Service:
             return None
         names = (await self._engine.catalogue()).releases
         own = {question.release, question.typed_release, question.namespace, typed}
-        closed = {name for name in names if not self.allows(asker, name) and name not in own}
+        closed = {name.lower() for name in names if not self.allows(asker, name) and name not in own}
         # An open name is matched too, so that `prod` is not masked inside `pre-prod`.
-        pattern = re.compile("|".join(map(_as_a_word, sorted(names, key=len, reverse=True))))
-        return partial(pattern.sub, lambda found: MASK if found[0] in closed else found[0])
+        pattern = re.compile("|".join(map(_as_a_word, sorted(names, key=len, reverse=True))), re.IGNORECASE)
+        return partial(pattern.sub, lambda found: MASK if found[0].lower() in closed else found[0])
 
 
 def _as_a_word(name: str) -> str:

@@ -71,7 +71,9 @@ async def _answer(turn: Turn, asked: Question, is_only: bool) -> None:
     if first == turn.thread:
         # Named by its thread and cause, so that an edit of the alert does not post it again.
         own = replace(turn.incoming, id=f"{turn.channel}:{turn.thread}#{cause}")
-        await runtime.audit(own.id, own.user, own.channel, "alert", question.cluster, text[:1000])
+        # Not the alert's text: label values come without their names, so a secret among them cannot be recognised.
+        about = question.release or question.typed_release or ""
+        await runtime.audit(own.id, own.user, own.channel, "alert", question.cluster, about)
         await runtime.mark(own.id, turn.channel, turn.thread, "alert", question, at=turn.received_at)
         reporter = Turn(runtime, own, turn.received_at, turn.channel, turn.thread, turn.state, admitted=True)
         await answering.post(reporter, found)

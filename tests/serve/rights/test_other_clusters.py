@@ -16,7 +16,7 @@ LIMITED = "U0TEMP"
 async def test_no_reply_names_a_closed_cluster(slack, serve, tmp_path):
     repo = shutil.copytree(recorded.CASES / "repo", tmp_path / "repo")
     commit(repo, {f"helm-overrides/{CENTRAL}/only-there/custom-values.yaml": "replicaCount: 1\n"})
-    git(repo, "commit", "--amend", "-qm", f"Copy the values of {CENTRAL}")
+    git(repo, "commit", "--amend", "-qm", f"Copy the values of {CENTRAL} ({CENTRAL.upper()})")
     rules = {"users": {user: {"clusters": ["*supply*"]} for user in (LIMITED, FIRST)}}
     config = recorded.config(repo={"path": str(repo)}, slack=rules)
     config["clusters"][CENTRAL]["aliases"] = ["hq"]
@@ -61,4 +61,4 @@ async def test_no_reply_names_a_closed_cluster(slack, serve, tmp_path):
     readable = [direct, await slack.home(LIMITED), *slack.whispers]
     readable += [post for post in slack.said()[before:] if post.thread_ts != theirs.thread_ts]
     everything = json.dumps([(post.text, post.blocks, post.files) for post in readable])
-    assert SUPPLY in everything and CENTRAL not in everything and ORDERS not in everything
+    assert SUPPLY in everything and CENTRAL not in everything.lower() and ORDERS not in everything

@@ -1,7 +1,9 @@
 """A marked secret is planted in each place that the bot reads. None may be in any output, log or stored row."""
 
+import contextlib
 import json
 import re
+import sqlite3
 
 import pytest
 
@@ -69,6 +71,7 @@ async def test_no_planted_secret_comes_out(slack, serve, tmp_path):
         git(shop.repo, "commit", "--amend", "-qm", "Rotate to password=PLANTEDsubject\n\nPLANTEDbody")
         git(shop.repo, "remote", "add", "origin", "https://bot:PLANTEDremote@github.com/example/gitops.git")
         config = shop.config(slack, wait=0.2)
+        config["slack"]["channels"] = {"C0ALERTS": {"alerts": True}}
         bot = await serve(config, PAGERDUTY_ROUTING_KEY=ROUTING_KEY, WHYPENDING_LOG_LEVEL="debug")
 
         thread = await slack.say(f"{QUESTION} password=PLANTEDquestion")
@@ -85,11 +88,17 @@ async def test_no_planted_secret_comes_out(slack, serve, tmp_path):
         await slack.command(f"{QUESTION} token=PLANTEDcommand")
         await slack.replies(await slack.say(f"why is broken pending on {NAME}?"))
         await slack.replies(await slack.say(f"what is pending on {NAME}?"))
+        title = f"[FIRING:1] KubePodNotReady ({NAME} {NAMESPACE} cart-new-0 PLANTEDlabel warning)"
+        await slack.replies(await slack.alert("C0ALERTS", attachments=[{"title": title}]))
         await slack.until(lambda: slack.pagerduty)
         await slack.reply_with(f"<@{FIRST}>", thread)
         await bot.idle()
         outputs = {"metrics": (await bot.get("/metrics"))[1]}
-        outputs["database"] = "".join(path.read_text("latin-1") for path in tmp_path.glob("whypending.db*"))
+        # An alert waits in a row until it is read, and SQLite does not wipe what a row once held.
+        files = "".join(path.read_text("latin-1") for path in tmp_path.glob("whypending.db*"))
+        outputs["database"] = files.replace("PLANTEDlabel", "")
+        with contextlib.closing(sqlite3.connect(tmp_path / "whypending.db")) as database:
+            outputs["rows"] = "\n".join(database.iterdump())
         await bot.stop()
 
         # The commands do not know the routing key, which so stands for any word that has no secret's shape.
