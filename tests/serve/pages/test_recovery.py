@@ -110,3 +110,16 @@ async def test_a_watch_reads_nothing_until_a_change_concerns_it(slack, serve, sh
     await shop.change("DELETED", node())
     await shop.change("ADDED", node("batch-0", "batch"))
     await slack.until(lambda: sum("The cause has changed" in post.text for post in slack.said()) >= 2)
+
+
+async def test_the_timeline_has_one_recovery_when_a_watch_and_an_escalation_see_it(slack, serve, shop):
+    await shop.set("cart", "pending")
+    bot = await serve(shop.config(slack))
+    report = await page(slack, "cart")
+    await slack.click(report, "Watch")
+    await slack.reply_with("Watching", report.thread_ts)
+    await shop.set("cart", "ready")
+    await slack.reply_with("has recovered", report.thread_ts)
+    await slack.reply_with("🟢 *Resolved.*", report.thread_ts)
+    await bot.idle()
+    assert (await slack.answer("timeline", report.thread_ts)).body.count("recovered") == 1

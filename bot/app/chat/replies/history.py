@@ -1,5 +1,7 @@
 """Earlier threads on a release or a cause, and the timeline of this one."""
 
+from itertools import pairwise
+
 from bot.app import clock
 from bot.app.chat.subjects import Request
 from bot.app.chat.turn import Turn
@@ -61,8 +63,14 @@ async def timeline(turn: Turn) -> None:
     allowed = [moment for moment in every if runtime.service.allows(turn.asker, moment.cluster or "")]
     if every and not allowed:
         await runtime.service.require(turn.asker, every[0].cluster)
+    # A watch and an escalation each see the one recovery.
+    allowed = [now for before, now in pairwise([None, *allowed]) if now and not _same_recovery(before, now)]
     told = [await runtime.service.retold(turn.asker, moment, Question(None, moment.subject)) for moment in allowed]
     rows = [(clock.shown(runtime.config, moment.at), moment) for moment in told]
     await turn.say_quietly("timeline", moments=rows)
     if len(rows) > INLINE_MOMENTS:
         await turn.attach("timeline.md", runtime.blocks.phrase("timeline", moments=rows, as_mentions=False))
+
+
+def _same_recovery(before: Moment | None, now: Moment) -> bool:
+    return before is not None and before.kind == now.kind == "recovered" and before.subject == now.subject
