@@ -59,9 +59,9 @@ async def answer(engine: Engine, question: Question, ahead: Ahead, format: str) 
     return 2 if found.ok is None else int(not found.ok)
 
 
-async def fleet(config: Config, format: str) -> int:
+async def fleet(config: Config, flags: Flags) -> int:
     async with Engine(config) as engine:
-        return await show_fleet(engine, list((await engine.catalogue()).releases), format)
+        return await show_fleet(engine, flags.meant((await engine.catalogue()).releases), flags.format)
 
 
 async def show_fleet(engine: Engine, clusters: Sequence[str], format: str) -> int:

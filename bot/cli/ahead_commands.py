@@ -68,7 +68,7 @@ def fleet_command(**flags: Any) -> None:
     from bot.cli import ahead, ask
 
     given = Flags(**flags)
-    sys.exit(asyncio.run(ahead.fleet(ask.everywhere(given), given.format)))
+    sys.exit(asyncio.run(ahead.fleet(ask.everywhere(given), given)))
 
 
 COMMANDS = (

@@ -1,5 +1,6 @@
 """`ask`, `parse` and `demo`."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -34,7 +35,7 @@ def everywhere(flags: Flags) -> Config:
         os.environ["KUBECONFIG"] = flags.kubeconfig  # for the clusters that the repo names, now or after a commit
     repo = open_repos(config) if flags.snapshot or flags.context else None
     if repo is None:
-        return flags.applied(config, config.clusters)
+        return flags.applied(config, flags.named(config.clusters) or config.clusters)
     repo.refresh()
     try:
         deployed = list(repo.checkout().releases())
@@ -42,7 +43,8 @@ def everywhere(flags: Flags) -> Config:
         if not any(own and own.url for own in (config.repo, *config.repos)):
             raise
         deployed = [] if config.clusters else list(_at_hand(flags))  # git may come back
-    return flags.applied(config, [*config.clusters, *deployed])
+    clusters = dict.fromkeys([*config.clusters, *deployed])
+    return flags.applied(config, flags.named(clusters) or clusters)
 
 
 def _at_hand(flags: Flags) -> dict[str, ClusterConfig]:
@@ -56,6 +58,16 @@ def _at_hand(flags: Flags) -> dict[str, ClusterConfig]:
     raise InputError("the kubeconfig has no contexts", flags.kubeconfig)
 
 
+def current_context(flags: Flags) -> str:
+    """So that the answer says which cluster was read. What is wrong with the kubeconfig is said when it is read."""
+    if not flags.snapshot:
+        from bot.cluster.client import kubeconfig
+
+        with contextlib.suppress(InputError, UnreachableError):
+            return kubeconfig.context_for("", flags.cluster()).name
+    return "cluster"
+
+
 async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
     config = flags.load()
     async with Engine(config) as engine:
@@ -63,7 +75,7 @@ async def ask(text: str, flags: Flags, cluster_only: bool) -> None:
         question, name = replies.names_in(text, catalogue), None
         if not catalogue.releases and (question.typed_cluster or flags.names_a_cluster or not engine.repo):
             # With no repo and no config, the cluster is what the question or the flags call it, or the current context.
-            name = question.typed_cluster or flags.context or "cluster"
+            name = question.typed_cluster or flags.context or current_context(flags)
             config = replace(config, clusters={name: ClusterConfig()})
             catalogue = Catalogue({name: ()})
         elif engine.repo and UNNAMED_CLUSTER in catalogue.releases and question.cluster is None:

@@ -78,17 +78,6 @@ def _problems(report: Report) -> list[Problem]:
     return found
 
 
-def _meant_by(flags: Flags, clusters: list[str]) -> list[str]:
-    """A snapshot or a context is one cluster: among several, the one whose name it holds."""
-    one = Path(flags.snapshot).name if flags.snapshot else flags.context
-    if len(clusters) < 2 or not one:
-        return clusters
-    named = [cluster for cluster in clusters if cluster in one]
-    if len(named) != 1:
-        raise InputError(f"{one} is one cluster, but these releases are on {', '.join(clusters)}")
-    return named
-
-
 def _here(flags: Flags) -> Config:
     """The files to check are the ones on disk, so the current folder stands in for a repo that is an address."""
     config = flags.load()
@@ -112,7 +101,7 @@ async def check(paths: tuple[str, ...], since: str | None, flags: Flags) -> int:
         change = Change(checkout, _files(Path(config.repo.path), paths) if paths else None, since)
         releases = change.releases()
         clusters = list(dict.fromkeys(cluster for cluster, _ in releases))
-        engine.read_from(flags.applied(config, _meant_by(flags, clusters)).clusters)
+        engine.read_from(flags.applied(config, flags.meant(clusters)).clusters)
         for cluster in clusters:
             with output.progress(f"Checking {cluster}"):
                 # A cluster is read only where the flags or the config say how.

@@ -69,7 +69,7 @@ def _find_repo(named: str | None) -> tuple[Path | None, list[str]]:
     """The repo, and the clusters that it deploys to. Unless one is named, it is the checkout that we are in."""
     here = Path.cwd()
     checkouts = (folder for folder in (here, *here.parents) if (folder / ".git").exists())
-    root = Path(named).absolute() if named else next(checkouts, here)
+    root = Path(named).resolve() if named else next(checkouts, here)
     repo = open_repos(Config(repo=RepoConfig(path=str(root))))
     releases = repo.checkout().releases() if repo else {}
     deployed = sorted(cluster for cluster, names in releases.items() if names)

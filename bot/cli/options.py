@@ -1,7 +1,7 @@
 """The flags that the commands share, and the Config that they add up to."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from bot.config.load import load
 from bot.config.repo import RepoConfig
 from bot.config.schema import ClusterConfig, Config
+from bot.errors import InputError
 
 DEFAULT_CONFIG = "whypending.yaml"
 
@@ -50,6 +51,23 @@ class Flags(Struct, frozen=True):
             return base
         kubeconfig, context = self.kubeconfig or base.kubeconfig, self.context or base.context
         return replace(base, snapshot=self.snapshot, kubeconfig=kubeconfig, context=context, in_cluster=False)
+
+    @property
+    def _one_cluster(self) -> str | None:
+        return Path(self.snapshot).name if self.snapshot else self.context
+
+    def named(self, clusters: Collection[str]) -> list[str]:
+        """A snapshot or a context is one cluster: those whose name it holds, but not as a part of a longer one."""
+        held = [cluster for cluster in clusters if cluster in (self._one_cluster or "")]
+        return [cluster for cluster in held if not any(cluster in other for other in held if other != cluster)]
+
+    def meant(self, clusters: Collection[str]) -> list[str]:
+        """Those of these clusters that the flags can stand for. Raises InputError when that cannot be told."""
+        if len(clusters) < 2 or not self._one_cluster:
+            return list(clusters)
+        if len(named := self.named(clusters)) != 1:
+            raise InputError(f"{self._one_cluster} is one cluster, but these releases are on {', '.join(clusters)}")
+        return named
 
     def applied(self, config: Config, clusters: Iterable[str]) -> Config:
         """The config with these clusters read from where the flags say."""

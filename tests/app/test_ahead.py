@@ -12,6 +12,7 @@ from bot.model.ahead import Ahead
 from bot.model.podspec import REQUIRED
 from bot.model.question import Question
 from tests.diagnosis.world import ZONE, on, spec_of
+from tests.serve.recorded import CASES, SUPPLY
 
 SELECTOR = {"matchLabels": {"app.kubernetes.io/instance": "app"}}
 
@@ -165,6 +166,14 @@ def test_the_commands(world, arguments, status, key):
     assert done.exit_code == status and json.loads(done.stdout)[key], done.output
 
 
+def test_one_snapshot_is_not_the_whole_fleet(tmp_path):
+    snapshot, flags = CASES / f"{SUPPLY}.json.gz", ["fleet", "--repo", str(CASES / "repo"), "--snapshot"]
+    assert "are stuck, on 1 cluster." in CliRunner().invoke(main, [*flags, str(snapshot)]).stdout
+    (tmp_path / "state.json.gz").symlink_to(snapshot)
+    done = CliRunner().invoke(main, [*flags, str(tmp_path / "state.json.gz")])
+    assert done.exit_code == 2 and "state.json.gz is one cluster" in done.output
+
+
 def test_ask_looks_ahead_too(world):
     world.release(on("work", "1500m"), ["work-0", "work-1"])
     config = world.config()
@@ -184,3 +193,9 @@ def test_parse_reads_a_message_a_line():
     answers = list(map(json.loads, done.stdout.splitlines()))
     assert [(answer["intent"], len(answer["intents"])) for answer in answers] == [("snooze", 3), ("none", 3)]
     assert answers[0]["acts"] and done.exit_code == 2 and "stdin:3" in done.stderr
+
+
+def test_replicas_that_no_node_would_take(world):
+    world.release(on("nowhere", "1"), [None])
+    snapshot = world.config().clusters["prod"].snapshot
+    assert "No node matches" in CliRunner().invoke(main, ["replicas", "app", "--snapshot", snapshot]).stdout

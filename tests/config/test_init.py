@@ -9,7 +9,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from bot.cli.ask import everywhere
+from bot.cli.ask import current_context, everywhere
 from bot.cli.main import main
 from bot.cli.options import Flags
 from bot.config.load import load
@@ -47,6 +47,19 @@ def test_in_a_repo_its_clusters_get_their_contexts_and_the_rest_are_comments(tmp
     )
     text = Path("whypending.yaml").read_text()
     assert '# "minikube":' in text and '# "k8s-central-prd-ase1":' in text
+
+
+def test_a_repo_beside_the_config_is_written_without_the_way_there(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "tests/cases/repo", tmp_path / "gitops")
+    (tmp_path / "bot").mkdir()
+    monkeypatch.chdir(tmp_path / "bot")
+    init("--repo", "../gitops")
+    assert f'path: "{tmp_path / "gitops"}"' in Path("whypending.yaml").read_text()
+
+
+def test_ask_names_the_current_context(tmp_path):
+    assert current_context(Flags(kubeconfig=write_kubeconfig(tmp_path / "one", "http://127.0.0.1", "lab"))) == "lab"
+    assert current_context(Flags(kubeconfig=str(tmp_path / "missing"))) == "cluster"
 
 
 def test_without_a_repo_each_context_is_a_cluster(tmp_path):

@@ -23,6 +23,6 @@ def why_left(workload: Workload, after: Snapshot, scope: Scope, gone: NodeSet = 
 def why_unscheduled(pod: Pod, after: Snapshot, scope: Scope, gone: NodeSet) -> Phrase:
     nodes = scope.index.selected(pod.spec) & scope.pools.admitting(pod.spec.tolerations) & ~gone
     if not nodes:
-        return say("ahead.no_node_left")
+        return say("ahead.no_node_left" if gone else "ahead.no_node")
     blockers = pool_table.tally(Filters(pod, after).groups(nodes))
     return say("ahead.blocked", pool=scope.pools.title(nodes), nodes=nodes.bit_count(), blockers=blockers[:3])
