@@ -151,3 +151,18 @@ def test_an_operators_claim_that_no_pod_mounts(world, kind, state):
     answer = world.ask(release=None, typed_release="ledger", cluster_only=True)
     assert answer.state == state
     assert ("No pod mounts `ledger-2`" in answer.text) == (state == "not_created")
+
+
+def test_a_node_that_is_one_gpu_short_may_have_a_broken_one(world):
+    for node in world.pool("work"):
+        node["status"]["allocatable"]["nvidia.com/gpu"] = "3"
+    world.release(on("work", resources={"limits": {"nvidia.com/gpu": "4"}}))
+    assert "a device is unhealthy" in world.ask().step.summary
+
+
+def test_an_empty_class_name_turns_provisioning_off(world):
+    world.pool("work")
+    spec = {"storageClassName": "", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    world.add("PersistentVolumeClaim", "files", "app", spec=spec, status={"phase": "Pending"})
+    world.release(on("work", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "files"}}]))
+    assert "`storageClassName` is empty" in world.ask().step.summary
