@@ -37,7 +37,9 @@ def meant(snapshot: Snapshot, question: Question) -> list[list[Workload]]:
     if len(spaces) > MOST_NAMESPACES:
         return []
     found = [own for space in spaces if (own := workloads.in_namespace(snapshot, space, is_named))]
-    return [own for own in found if any(one.pending or one.lacks_pods for one in own)] or found
+    troubled = [own for own in found if any(one.pending or one.lacks_pods for one in own)]
+    # That `redis-operator` is well says nothing of `redis`.
+    return troubled or [own for own in found if not all("operator" in {*words(one.name)} - {*typed} for one in own)]
 
 
 def as_read(question: Question, found: list[Workload]) -> Question:

@@ -1,9 +1,9 @@
 """What bears on a changed workload, and is unread or is not modelled."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from bot.inventory import gangs
-from bot.inventory.kinds.base import Workload
+from bot.inventory import gangs, workloads
+from bot.inventory.kinds.base import Key, Workload
 from bot.model import podspec, templates
 from bot.model.diagnosis import Phrase, say
 from bot.model.objects import Pod, Resource
@@ -12,6 +12,7 @@ from bot.model.snapshot import Snapshot
 from bot.scheduler import claims
 from bot.simulation import devices, volumes
 from bot.simulation.admission import policies
+from bot.simulation.admission.quotas import Ledger
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 # Profiles of the managed default scheduler.
@@ -51,6 +52,16 @@ def of_workload(live: Workload, workload: Workload, model: Pod, before: Snapshot
     passed_at = max((pod.created for pod in live.pods), default=0)
     for name in policies.in_question(workload, changed, passed_at, before):
         yield say("gaps.policy", name=name)
+
+
+def of_a_full_quota(model: Pod, played: Collection[Key], before: Snapshot) -> Iterator[Phrase]:
+    """When a pod must wait for quota that another frees, any controller that was refused a pod may take it first."""
+    if Ledger().charge(model, before).startswith("exceeded"):
+        rivals = [
+            w.title for w in workloads.in_namespace(before, model.namespace) if w.key not in played and w.lacks_pods
+        ]
+        if rivals:
+            yield say("gaps.quota_race", rivals=rivals)
 
 
 def of_new_volume(claim: Resource, pod: Pod, snapshot: Snapshot) -> Iterator[Phrase]:

@@ -169,6 +169,7 @@ class _Run:
         for tracked in self.applied:
             workload = ended[tracked.live.key]
             self.gaps += gaps.of_workload(tracked.live, workload, tracked.model(state.snapshot), state.before)
+            self.gaps += gaps.of_a_full_quota(tracked.model(state.snapshot), ended.keys(), state.before)
             if workload.desired > MOST_REPLICAS:
                 self.gaps.append(say("gaps.too_many", most=MOST_REPLICAS))
             for pod in workload.current[:1]:

@@ -79,3 +79,9 @@ def test_an_aborted_rollout_is_mentioned(world):
     world.release(on("web"), ["web-0"], kind="Rollout")
     world.controller["status"] = {"abort": True, "message": "RolloutAborted: timed out"}
     assert "was aborted" in world.ask().report.headline.why
+
+
+def test_a_healthy_operator_is_no_all_clear_for_what_it_runs(world):
+    world.pool("web")
+    world.release(on("web"), ["web-0"], name="redis-operator")
+    assert world.ask(release=None, typed_release="redis", cluster_only=True).state == "not_found"

@@ -69,3 +69,12 @@ def test_refused_pods_that_would_also_find_no_pool(world):
     world.items[-1]["metadata"]["labels"]["controller-revision-hash"] = "one"
     world.add("ResourceQuota", "budget", "app", spec={"hard": {"pods": "1"}}, status={"used": {"pods": "1"}})
     assert set(world.ask().codes) == {"quota-exceeded", "node-selector"}
+
+
+@pytest.mark.parametrize(("wanted", "verified"), [(0, True), (1, False)])
+def test_another_workload_may_take_the_quota_that_the_fix_frees(world, wanted, verified):
+    world.pool("web")
+    world.release(on("web") | {"tolerations": []}, kind="StatefulSet")
+    world.add("StatefulSet", "other", "app", spec={"replicas": wanted, "template": {"spec": spec_of(on("web"))}})
+    world.add("ResourceQuota", "budget", "app", spec={"hard": {"pods": "1"}}, status={"used": {"pods": "1"}})
+    assert world.ask().verified is verified

@@ -254,6 +254,8 @@ def healthy_values(company, workload, version):
     if workload.apart == "spread":
         rule = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
         values["topologySpreadConstraints"] = [rule | {"labelSelector": {"matchLabels": {"app": workload.name}}}]
+        if not workload.selects:  # or the zones of tainted pools would count, and it could not run even without a fault
+            values["topologySpreadConstraints"][0]["nodeTaintsPolicy"] = "Honor"
     if workload.sidecar:
         values["sidecar"] = {"enabled": True, "resources": resources(SIDECAR_CPU, SIDECAR_MEMORY)}
     if workload.disk is not None:

@@ -20,7 +20,7 @@ def commit_named(report, release_commit, faults, upgrade):
     """
     named = {change["commit"]["sha"] for change in report["changed"] if change["commit"]}
     due = any(f.spoil or (upgrade and not f.meddle and f.name not in ("cordoned_pool", "lost_pool")) for f in faults)
-    allowed = due or any(fault.scales_up for fault in faults)
+    allowed = due or not upgrade or any(fault.scales_up for fault in faults)
     if named - ({release_commit} if allowed else set()):
         return INNOCENT
     return RIGHT if named else UNNAMED if due else None

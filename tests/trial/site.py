@@ -193,7 +193,8 @@ class Site:
             for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
                 for owner in self.mirror.all(kind, self.namespace):
                     touch = {"metadata": {"annotations": {"example.com/retried": str(time.time())}}}
-                    self.patch(kind, name_of(owner), touch, "kube-controller-manager")
+                    with _gone_is_fine():
+                        self.patch(kind, name_of(owner), touch, "kube-controller-manager")
             self.settle(goal, PATIENT_SECONDS)
         return goal()
 

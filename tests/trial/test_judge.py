@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -69,7 +70,12 @@ def test_the_bar():
 def test_any_innocent_commit_that_is_named_counts():
     def named(shas, *planters):
         changed = [{"commit": sha and {"sha": sha}} for sha in shas]
-        return commit_named({"changed": changed}, "a", Case(*planters).judge.faults, upgrade=False)
+        return commit_named(
+            {"changed": changed},
+            "a",
+            [replace(f, name=planters[0].__name__) for f in Case(*planters).judge.faults],
+            upgrade=True,
+        )
 
     assert named([None, "a"], faults.label_value) == "right"
     assert named(["a", "b"], faults.label_value) == "INNOCENT"

@@ -195,6 +195,7 @@ def _as_first_added(trouble: Trouble, landed: Landed, left: set[Fault]) -> list[
         f for one in trouble.examined for f in one.findings.found if (one.context.workload.key, f.cause) in left
     )
     is_own = any(f.cause not in _OF_THE_CLUSTER and (f.at or f.cause == Cause.CREATE_REJECTED) for f in findings)
+    is_own |= Cause.NOT_SYNCED in trouble.causes and any(cause not in _OF_THE_CLUSTER for _, cause in left)
     is_new = all(revisions.is_new(one.context, trouble.horizon) for one in trouble.examined)
     phrase = say("changed.commit", landed=landed, what=[say("changed.added")], starts_rollout=False, with_later=False)
     return [Suspect(landed.at, phrase, landed=landed)] if is_own and is_new else []
