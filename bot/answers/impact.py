@@ -37,6 +37,8 @@ def of_a_release(scope: Scope, examined: Sequence[Examined]) -> Impact:
 
     def level(one: Examined) -> Level:
         own, workload = level_of(one.state), one.context.workload
+        if own == "rollout_stuck" and workload.maker and all(map(workload.is_current, workload.pods)):
+            return "degraded"  # nothing rolls out, and only the operator knows how many pods it wants
         is_aside = workload.runs_to_completion or workload.kind == "PersistentVolumeClaim"
         return "degraded" if own == "down" and serves and is_aside else own
 

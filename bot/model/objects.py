@@ -176,6 +176,7 @@ class Node(Struct, frozen=True):
     tainted_at: dict[str, float] = {}  # by key, for the taints that Kubernetes has dated
     features: tuple[str, ...] = ()  # that its kubelet declares
     copy_of: str = ""  # for a node that a simulation adds: the one whose devices and drivers it would have too
+    unhealthy: dict[str, int] = {}  # the devices that it has and does not offer, in the unit of `allocatable`
 
     @property
     def zone(self) -> str:
@@ -189,6 +190,8 @@ class Node(Struct, frozen=True):
 def node_from(raw: Raw) -> Node:
     meta, status = raw["metadata"], mapping(raw, "status")
     allocatable = podspec.amounts(mapping(status, "allocatable") or mapping(status, "capacity"))
+    devices = podspec.amounts({name: amount for name, amount in mapping(status, "capacity").items() if "/" in name})
+    lost = {name: amount - allocatable[name] for name, amount in devices.items() if name in allocatable}
     return Node(
         name=meta["name"],
         labels=mapping(meta, "labels"),
@@ -205,6 +208,7 @@ def node_from(raw: Raw) -> Node:
         version=str(dig(status, "nodeInfo", "kubeletVersion") or ""),
         tainted_at={str(t.get("key")): at for t in items(raw, "spec", "taints") if (at := time_of(t.get("timeAdded")))},
         features=tuple(status.get("declaredFeatures") or ()),
+        unhealthy={name: quantity.whole(name, amount) for name, amount in lost.items() if amount > 0},
     )
 
 

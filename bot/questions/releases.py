@@ -20,7 +20,8 @@ _ASKS = {"diagnose", "check", "debug", "investigate", "release", "app", "trouble
 _NOT_THE_RELEASE = PLACES | {"team", "dashboard", "dashboards", "alert", "alerts", "says", "said", "channel", "folks"}
 _SOURCES = {"in", "from", "via", "per", "like", "unlike", "than", "not", "to"}
 _NAME_PARTS = {"node", "kube", "argo", "flux", "cluster", "gpu", "config", "image", "repo", "git", "state"}
-_TOOLS = {"argocd", "argo", "flux", "autoscaler"}  # with no repo to say otherwise, these are workloads too
+# With no repo to say otherwise, these common words are workloads too.
+_TOOLS = {"argocd", "argo", "flux", "autoscaler", "logs", "events", "config"}
 MAX_WORDS = 5
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bot.model.question import Catalogue
+from bot.questions.parse import parse
 from tests.diagnosis.world import on
 
 BROKEN = on("web") | {"tolerations": []}
@@ -35,3 +37,10 @@ def test_a_slip_or_half_a_word_gets_a_suggestion_and_no_diagnosis(world):
     for typed in ("grafna", "graf"):
         report = ask(world, typed)
         assert (report.state, report.candidates) == ("not_found", ("grafana",))
+
+
+@pytest.mark.parametrize("name", ["logs", "events"])
+def test_a_common_word_is_a_name_where_the_subject_stands(name):
+    catalogue = Catalogue({"prod": ()})
+    assert parse(f"why is {name} Pending on prod?", catalogue).typed_release == name
+    assert parse(f"the {name} say that redis is Pending on prod", catalogue).typed_release == "redis"

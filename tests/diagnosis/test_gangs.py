@@ -119,3 +119,9 @@ def test_only_a_feature_that_the_pod_uses_gets_a_caveat(world):
     assert [note for note in world.ask().report.notes if "chart" not in note] == []
     own["spec"]["schedulingConstraints"] = {"topology": [{"key": "rack"}]}
     assert "`TopologyAwareWorkloadScheduling`" in " ".join(world.ask().report.notes)
+
+
+def test_a_volcano_gang_that_fits_the_nodes_may_not_fit_its_queue(world):
+    gang(world, "volcano", 2, said="2/2 tasks in gang unschedulable: pod group is not ready, 2 minAvailable")
+    group(world, "volcano", 2, queue="research")["status"] = {"phase": "Inqueue"}
+    assert "Volcano queue `research`" in world.ask().step.summary

@@ -151,13 +151,57 @@ def test_an_operators_claim_that_no_pod_mounts(world, kind, state):
     answer = world.ask(release=None, typed_release="ledger", cluster_only=True)
     assert answer.state == state
     assert ("No pod mounts `ledger-2`" in answer.text) == (state == "not_created")
+    assert "rollout is stuck" not in answer.text
+    assert ("some pods may be missing" in answer.text) == (state == "not_created")
 
 
-def test_a_node_that_is_one_gpu_short_may_have_a_broken_one(world):
+@pytest.mark.parametrize(
+    ("capacity", "held", "asked", "code"),
+    [
+        ("4", 0, "4", "resource-not-advertised"),
+        ("4", 3, "1", "resource-not-advertised"),
+        ("3", 0, "4", "request-too-large"),
+        ("4", 0, "5", "request-too-large"),
+        ("4", 3, "2", "insufficient-resources"),
+    ],
+)
+def test_an_unhealthy_gpu_is_the_cause_if_it_would_make_room(world, capacity, held, asked, code):
     for node in world.pool("work"):
-        node["status"]["allocatable"]["nvidia.com/gpu"] = "3"
-    world.release(on("work", resources={"limits": {"nvidia.com/gpu": "4"}}))
-    assert "a device is unhealthy" in world.ask().step.summary
+        name, status = node["metadata"]["name"], node["status"]
+        status["capacity"] = status["allocatable"] | {"nvidia.com/gpu": capacity}
+        status["allocatable"] = status["allocatable"] | {"nvidia.com/gpu": "3"}
+        world.pod(f"holder-{name}", spec_of(on("work", resources={"requests": {"nvidia.com/gpu": held}})), name, "ml")
+    world.release(on("work", resources={"limits": {"nvidia.com/gpu": asked}}))
+    answer = world.ask()
+    assert answer.codes == [code]
+    assert ("has 4 of `nvidia.com/gpu`, but only 3" in answer.text) == (code == "resource-not-advertised")
+
+
+@pytest.mark.parametrize(("host", "said"), [("old-box", "is pinned to `old-box`"), ("", "requires an empty")])
+def test_a_pin_to_a_host_that_is_not_there(world, host, said):
+    world.pool("work", fenced=False)
+    world.release({"nodeSelector": {"kubernetes.io/hostname": host}})
+    answer = world.ask()
+    assert answer.codes == ["node-selector"]
+    assert said in answer.text
+    assert answer.step.summary.startswith("If the pod keeps data")
+
+
+@pytest.mark.parametrize(
+    ("said", "step"),
+    [
+        ("RequestLimitExceeded: Request limit exceeded.", "rate of API calls"),
+        ("VolumeLimitExceeded", "raise that quota"),
+    ],
+)
+def test_throttling_is_no_quota(world, said, step):
+    world.pool("work")
+    world.add("StorageClass", "fast", provisioner="ebs.csi.aws.com", volumeBindingMode="Immediate")
+    spec = {"storageClassName": "fast", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = world.add("PersistentVolumeClaim", "files", "app", spec=spec, status={"phase": "Pending"})
+    world.event(claim, "ProvisioningFailed", said)
+    world.release(on("work", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "files"}}]))
+    assert step in world.ask().step.summary
 
 
 def test_an_empty_class_name_turns_provisioning_off(world):
@@ -166,3 +210,21 @@ def test_an_empty_class_name_turns_provisioning_off(world):
     world.add("PersistentVolumeClaim", "files", "app", spec=spec, status={"phase": "Pending"})
     world.release(on("work", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "files"}}]))
     assert "`storageClassName` is empty" in world.ask().step.summary
+
+
+def test_groups_that_are_refused_for_size_and_for_the_volumes_zone(world):
+    world.fill(world.pool("work"))
+    (pod,) = world.release(on("work", "1"))
+    said = "pod didn't trigger scale-up: 1 Insufficient memory, 1 node(s) had volume node affinity conflict"
+    world.event(pod, "NotTriggerScaleUp", said)
+    assert "covers the volume's zone" in world.ask().step.summary
+
+
+@pytest.mark.parametrize("said", ["", "Error creating: "])
+def test_a_refusal_with_no_message_is_a_refusal(world, said):
+    world.pool("work")
+    template = {"spec": spec_of(on("work"))}
+    world.event(world.add("StatefulSet", "db", "app", spec={"replicas": 1, "template": template}), "FailedCreate", said)
+    answer = world.ask(release=None, typed_release="db", cluster_only=True)
+    assert answer.codes == ["create-rejected"]
+    assert "admission webhooks" in answer.step.summary

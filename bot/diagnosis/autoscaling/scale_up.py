@@ -25,6 +25,7 @@ _FAILURES = {
 # Why a new node would not help. The first that matches counts.
 _REFUSALS = {
     "startup": BOOT_TAINT.pattern,
+    "zone_and_size": r"^(?=.*Insufficient (cpu|memory))(?=.*(volume node affinity|PersistentVolume's node affinity))",
     "size": r"no instance type (has enough|satisfied) resources|Insufficient (cpu|memory)",
     "template": r"Insufficient \S+",
     "offering": r"offering|filtered out all|no instance type",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.diagnosis.blockers import SAMPLE_NODES, Blocked, Held
-from bot.diagnosis.capacity import origins, preemption
+from bot.diagnosis.capacity import origins, preemption, unhealthy
 from bot.diagnosis.context import Context
 from bot.inventory import workloads
 from bot.inventory.labels import INSTANCE_TYPE
@@ -34,6 +34,8 @@ def _holders(blocked: Blocked, nodes: NodeSet, resource: str) -> dict[str, objec
 def full(blocked: Blocked, held: Held, growth: Growth) -> Finding:
     lacking = Counter(r.resource for r in held.rejections if isinstance(r, Insufficient))
     resource, *also = (name for name, _ in lacking.most_common())
+    if not also and (broken := unhealthy.finding(blocked, held.nodes, resource)):
+        return broken
     asked = dict(blocked.pod.spec.requests).get(resource, 0)
     frees = [free for free in _free(blocked, blocked.snapshot, held.nodes, resource) if free < asked] or [0]
     blamed, _ = origins.culprit(blocked.context, blocked.pod, resource, max(frees))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from bot.diagnosis.blockers import SAMPLE_NODES, Blocked
-from bot.diagnosis.capacity import origins, unadvertised
+from bot.diagnosis.capacity import origins, unadvertised, unhealthy
 from bot.inventory import revisions
 from bot.model import quantity
 from bot.model.causes import Cause
@@ -38,6 +38,8 @@ def _too_large(blocked: Blocked, infos: list[NodeInfo], resource: str, asked: in
     facts = blocked.facts | blamed | {"resource": resource, "asked": quantity.show(resource, asked)}
     if not total:
         return unadvertised.finding(blocked, resource, facts, field)
+    if broken := unhealthy.finding(blocked, blocked.nodes, resource):
+        return broken
     last = revisions.last_that_ran(blocked.context.workload, blocked.snapshot)
     figures = {
         "largest": max(room, 0),

@@ -16,6 +16,7 @@ from bot.simulation.admission import quotas, rules
 
 _POD_SECURITY_KEYS = ("hostNetwork", "hostPID", "hostIPC", "privileged", "hostPort", "hostPath", "runAsUser")
 _REFUSERS = {
+    "unstated": r"^(FailedCreate|Error creating:)?\s*$",
     "scopes": "match these scopes",
     "pod_security": "violates PodSecurity",
     "webhook": "webhook|ValidatingAdmissionPolicy",
@@ -28,10 +29,10 @@ def on_record(context: Context) -> str:
     workload = context.workload
     owners = [workload.resource, *workload.replica_sets[:1]]
     if failure := next(filter(None, (owner.condition("ReplicaFailure") for owner in owners)), None):
-        return failure.message
+        return failure.message or failure.reason
     events = [e for e in context.snapshot.events_of(owners[-1]) if e.reason in ("FailedCreate", "SuccessfulCreate")]
     latest = max(events, key=lambda event: (event.at, event.warning), default=None)
-    return latest.message if latest and latest.reason == "FailedCreate" else ""
+    return (latest.message or latest.reason) if latest and latest.reason == "FailedCreate" else ""
 
 
 def foreseen(context: Context) -> str:

@@ -22,7 +22,7 @@ from bot.model.causes import Cause
 from bot.model.diagnosis import Finding, say
 from bot.model.fields import Field, FieldEdit
 from bot.model.node_index import NodeSet, partition
-from bot.model.objects import Pod
+from bot.model.objects import HOSTNAME, Pod
 from bot.model.podspec import PodSpec
 from bot.model.raw import Raw, items, mapping
 from bot.model.selectors import Requirement, Taint
@@ -161,6 +161,11 @@ def added_on_admission(context: Context, requirement: Requirement) -> Finding:
 def _unmet(context: Context, pod: Pod, dead: list[Requirement], guilty: Requirement) -> Finding:
     facts = {"dead": [str(r) for r in dead], "wanted": [str(r) for r in requirements(pod.spec)], "guilty": str(guilty)}
     present = sorted(context.index.labelled.get(guilty.key, ()))
+    if guilty in dead and guilty.key == HOSTNAME and guilty.operator == "In":
+        maker = context.workload.resource.owner
+        pinned = {"nodes": [name for name in guilty.values if name], "maker": maker and str(maker)}
+        phrase = say("selector.no_such_host", workload=context.title, present=present, **pinned)
+        return Finding(Cause.NODE_SELECTOR, phrase, field_of(context, guilty))
     phrase = say(
         "selector.unmet",
         groups=empty_pools.unknown_groups(context),

@@ -44,7 +44,7 @@ def examine(context: Context, pod: Pod, found: Sequence[Finding]) -> Observation
         return
     elif gang.waits_for_its_queue or (gang.minimum != 1 and gangs.MENTIONED.search(said)):
         own = gang.group.spec if gang.group else {}
-        queue = (own.get("queue") or "default") if gang.waits_for_its_queue else ""
+        queue = (own.get("queue") or "default") if gang.system == "Volcano" else ""
         phrase = say("gangs.held", queue=queue, reserves=own.get("minResources") or {}, **facts)
     else:
         return

@@ -27,8 +27,9 @@ KINDS: dict[Cause | None, dict[str, str]] = {
         "gone": r"not ?found|manifest unknown|InvalidImageName|invalid reference",
     },
     Cause.SANDBOX: {
-        "addresses": r"IP address|no (more )?IPs? (is |are )?available|range is full|available addresses|no free IP"
-        r"|not allocate IP",
+        "conflict": r"already has an IP|\b(IP|address)\b.{0,80} already (in use|allocated|assigned|reserved)",
+        "addresses": r"(assign|allocate) (an )?IP|no (more )?IPs? (is |are )?available|range is full|no free IP"
+        r"|(no|insufficient|not enough|out of) (\w+ ){0,2}addresses|addresses .{0,20}exhausted|available addresses",
         "handler": r"no runtime for|RuntimeHandler .* not supported|failed to find runtime handler",
         "pause": r"sandbox image",
         "network": r"network|cni",

@@ -23,6 +23,7 @@ _FILE_DRIVERS = re.compile(r"efs|nfs|smb|cephfs|fsx|file")
 # What a provisioner's failure is about. The first that matches counts.
 _FAILURES = {
     "permission": r"(un|not )authorized|(Access|Permission)Denied|AuthorizationFailed|credentials|AssumeRole",
+    "throttled": r"RequestLimitExceeded|throttl|rate.?(limit|exceeded)|Too ?Many ?Requests",
     "quota": r"quota|LimitExceeded",
     "source": r"snapshot|data ?source",
     "topology": r"topology|accessibility requirements",
