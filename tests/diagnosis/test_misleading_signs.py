@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.diagnosis.world import condition, on, spec_of
+from tests.diagnosis.autoscaler import YAML_STATUS, status
+from tests.diagnosis.world import ago, condition, on, spec_of
 
 KARPENTERS = {"dedicated": "burst", "karpenter.sh/nodepool": "burst", "karpenter.sh/initialized": "true"}
 NOMINATED = "Pod should schedule on: nodeclaim/burst-x1, node/burst-0"
@@ -167,9 +168,9 @@ def test_an_operators_claim_that_no_pod_mounts(world, kind, state):
 )
 def test_an_unhealthy_gpu_is_the_cause_if_it_would_make_room(world, capacity, held, asked, code):
     for node in world.pool("work"):
-        name, status = node["metadata"]["name"], node["status"]
-        status["capacity"] = status["allocatable"] | {"nvidia.com/gpu": capacity}
-        status["allocatable"] = status["allocatable"] | {"nvidia.com/gpu": "3"}
+        name, own = node["metadata"]["name"], node["status"]
+        own["capacity"] = own["allocatable"] | {"nvidia.com/gpu": capacity}
+        own["allocatable"] = own["allocatable"] | {"nvidia.com/gpu": "3"}
         world.pod(f"holder-{name}", spec_of(on("work", resources={"requests": {"nvidia.com/gpu": held}})), name, "ml")
     world.release(on("work", resources={"limits": {"nvidia.com/gpu": asked}}))
     answer = world.ask()
@@ -228,3 +229,56 @@ def test_a_refusal_with_no_message_is_a_refusal(world, said):
     answer = world.ask(release=None, typed_release="db", cluster_only=True)
     assert answer.codes == ["create-rejected"]
     assert "admission webhooks" in answer.step.summary
+
+
+@pytest.mark.parametrize(
+    ("size", "labels", "code"),
+    [
+        (0, {}, "scale-up-not-triggered"),
+        (2, {}, "resource-not-advertised"),
+        (0, {"accelerator": "a10"}, "resource-not-advertised"),
+    ],
+)
+def test_a_device_may_be_in_a_group_at_zero(world, size, labels, code):
+    for node in world.pool("main", fenced=False):
+        node["metadata"]["labels"] |= labels
+    status(world, YAML_STATUS.replace("cloudProviderTarget: 1", "nodeCounts: {{registered: {{total: 1}}}}"), size)
+    (pod,) = world.release({"resources": {"limits": {"nvidia.com/gpu": "1"}}})
+    world.event(pod, "NotTriggerScaleUp", "pod didn't trigger scale-up: 2 Insufficient nvidia.com/gpu")
+    assert world.ask().codes[0] == code
+
+
+def test_a_missing_permission_comes_before_the_lack_of_capacity_that_it_causes(world):
+    world.fill(world.pool("work"))
+    (pod,) = world.release(on("work", "1"))
+    world.event(pod, "FailedScaleUp", "AuthFailure.ServiceLinkedRoleCreationNotPermitted; UnfulfillableCapacity")
+    assert "permission" in world.ask().step.summary
+
+
+def test_a_refused_daemon_set_whose_status_wants_no_pod(world):
+    world.pool("work", fenced=False)
+    spec = {"template": {"spec": spec_of({})}}
+    agent = world.add("DaemonSet", "agent", "app", spec=spec, status={"desiredNumberScheduled": 0})
+    world.event(agent, "FailedCreate", "unable to validate against any security context constraint")
+    answer = world.ask(release=None, typed_release="agent", cluster_only=True)
+    assert (answer.state, answer.codes) == ("not_created", ["create-rejected"])
+
+
+def test_a_terminating_pod_may_hold_the_quota(world):
+    world.pool("work")
+    db = world.add("StatefulSet", "db", "app", spec={"replicas": 1, "template": {"spec": spec_of(on("work"))}})
+    world.event(db, "FailedCreate", "exceeded quota: compute, requested: pods=1, used: pods=1, limited: pods=1")
+    old = world.pod("db-0", spec_of(on("work")), "work-0", owner=("StatefulSet", "db"))
+    old["metadata"]["deletionTimestamp"] = ago(9000)
+    assert "why `db-0` is still terminating" in world.ask(release=None, typed_release="db", cluster_only=True).text
+
+
+def test_a_network_plugin_whose_pods_are_refused(world):
+    for node in world.pool("work"):
+        node["status"]["conditions"] = [condition("Ready", "False", "KubeletNotReady", "cni plugin not initialized")]
+        node["spec"]["taints"].append({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"})
+    template = {"spec": spec_of({"tolerations": [{"operator": "Exists"}]})}
+    plugin = world.add("DaemonSet", "azure-cni", "kube-system", spec={"template": template})
+    world.event(plugin, "FailedCreate", 'failed calling webhook "policy"')
+    world.release(on("work"))
+    assert 'failed calling webhook "policy"' in world.ask().step.summary

@@ -48,6 +48,9 @@ def weighed(
             yield from [group, *(finding for finding in found if finding.cause not in _TOO_SMALL)]
             return
         found = _by_the_next_node(context, found, pods[0], events)
+        if group := cluster_autoscaler.group_at_zero(context, found, events):
+            yield from [group, *found]
+            return
         seen = {finding.cause for finding in found}
         if not seen & _WANT_A_NODE or found[0].phrase.key == "autoscaling.out_of_reach":
             yield from found

@@ -14,12 +14,12 @@ NODE_REQUESTED = ("TriggeredScaleUp", "FailedScaleUp", "Nominated")  # event rea
 BOOT_TAINT = re.compile(r"agent-not-ready|uninitialized")
 OVER_LIMITS = re.compile(r"exceed limits for (nodepool|provisioner)|limits have been exhausted")
 CLUSTER_LIMIT = re.compile(r"max cluster [\w, ./-]+ limit reached|max total nodes in cluster|exceeded quota: \"")
-# What the cloud's refusal is about. The first that matches counts.
+# What the cloud's refusal is about. The first that matches counts: EC2 adds a lack of capacity to other errors.
 _FAILURES = {
     "addresses": r"IP_SPACE|ip.space|SubnetIsFull|FreeAddresses|IP addresses|IN_USE_ADDRESSES",
     "quota": r"quota|LimitExceeded|MaxSpotInstanceCount",
-    "capacity": r"capacity|out of resources|RESOURCE_POOL_EXHAUSTED|stockout|AllocationFailed|SkuNotAvailable",
     "permission": r"unauthorized|not authorized|AccessDenied|permission|ServiceLinkedRole|AuthorizationFailed",
+    "capacity": r"capacity|out of resources|RESOURCE_POOL_EXHAUSTED|stockout|AllocationFailed|SkuNotAvailable",
     "node_class": r"NodeClass|SubnetsReady|SecurityGroupsReady|AMIsReady",
 }
 # Why a new node would not help. The first that matches counts.

@@ -10,7 +10,9 @@ from bot.model.objects import Node, Owner, Resource
 from bot.model.snapshot import Snapshot
 from bot.scheduler.plugins import node_affinity
 
-NETWORK = r"^(aws-node|calico-node|cilium|anetd|(kube-)?flannel.*|weave-net|azure-cns|canal|antrea-agent|kube-router)$"
+NETWORK = (
+    r"^(aws-node|calico-node|cilium|anetd|(kube-)?flannel.*|weave-net|azure-cn[is]|canal|antrea-agent|kube-router)$"
+)
 _COMMON_WORDS = {"csi", "com", "io", "k8s", "org", "net", "storage", "cloud", "driver", "sigs", "aws", "amazonaws"}
 
 
@@ -44,4 +46,5 @@ def _fault(snapshot: Snapshot, daemon_set: Resource, node: Node) -> Phrase | Non
     lasting = (taint for taint in node.taints if not taint.key.startswith("node.kubernetes.io/"))
     if taints := selectors.untolerated(lasting, spec.tolerations):
         return say("agents.untolerated", taints=[str(taint) for taint in taints], **facts)
-    return say("agents.absent", **facts)
+    refusals = (event.message for event in snapshot.events_of(daemon_set) if event.reason == "FailedCreate")
+    return say("agents.absent", said=next(refusals, ""), **facts)

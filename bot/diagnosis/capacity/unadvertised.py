@@ -48,6 +48,7 @@ def finding(blocked: Blocked, resource: str, facts: dict[str, object], field: Fi
     phrase = say(
         "capacity.not_advertised",
         provider=provider,
+        hinted=bool(hinted),
         plugins=[f"{plugin.namespace}/{plugin.name}" for plugin in plugins],
         faults=agents.faults(snapshot, plugins, nodes[0]),
         plugins_known=snapshot.knows("DaemonSet"),

@@ -35,6 +35,7 @@ def exceeded(context: Context, name: str, said: str, seen: bool) -> Finding:
     largest = max(podspec.containers(workload.spec), key=lambda c: podspec.container_requests(c)[resource], default={})
     field = workload.container_field(str(largest.get("name")), "resources", side, resource)
     facts = {"quota": name, "namespace": context.namespace, "workload": context.title, "said": said, "seen": seen}
+    facts["leaving"] = [pod.name for pod in workload.leaving]
     phrase = say("creation.quota", over=over, count=count, surge=len(workload.pods) >= workload.desired, **facts)
     at = field if resource in mapping(largest, "resources", side) else None
     return Finding(Cause.QUOTA_EXCEEDED, phrase, at, shared=f"{context.namespace}/{name}")

@@ -26,7 +26,9 @@ def examine(context: Context) -> Observations:
     elif workload.resource.spec.get("suspend") and workload.kind != "CronJob":
         yield from list(kueue.examine(context)) or [Finding(None, say("creation.suspended", workload=context.title))]
     elif workload.one_for_each_node and workload.desired == 0:
-        yield from _idle_daemons(context)
+        # Older controllers write no status while they cannot create a pod.
+        is_refused = refusals.on_record(context) and context.index.allowed(context.model.spec)
+        yield from _short(context) if is_refused else _idle_daemons(context)
     elif workload.resource.is_true("ReplicaFailure") or (workload.lacks_pods and not workload.is_stand_in):
         yield from _short(context)
 
