@@ -185,3 +185,12 @@ def test_a_new_image_is_not_named_when_the_nodes_are_at_fault(world):
     revision = {"deployment.kubernetes.io/revision": "1"}
     world.add("ReplicaSet", "app-old", "app", owner=("Deployment", "app"), annotations=revision, age=9000, spec=spec)
     assert world.ask().report.changed == ()
+
+
+def test_a_commit_that_mends_one_fault_is_not_blamed_for_the_next(world):
+    world.pool("web")
+    world.release(on("web", "9"))
+    commit(world, on("web"), "Add app", 90000)
+    guilty = commit(world, on("web", "9") | {"tolerations": []}, "Resize app", 1700)
+    commit(world, on("web", "9"), "Put the toleration back")
+    assert [sha for sha, _ in blamed(world.ask())] == [guilty]

@@ -260,9 +260,10 @@ def test_old_pods_are_not_stopped_for_new_ones_that_fit_nowhere(world):
     assert (answer.codes, answer.changes) == (["request-too-large"], {})
 
 
+@pytest.mark.parametrize("other", ["general", "app"])
 @pytest.mark.parametrize(("has_run", "layer"), [(False, 1), (True, 3)])
-def test_the_only_pool_is_not_offered_in_place_of_one_that_has_gone(world, has_run, layer):
-    world.pool("general", labels={"eks.amazonaws.com/nodegroup": "general"}, fenced=False)
+def test_no_other_pool_is_offered_in_place_of_one_that_has_gone(world, other, has_run, layer):
+    world.pool(other, labels={"eks.amazonaws.com/nodegroup": other}, fenced=False)
     world.release(on("analytics"))
     if has_run:
         evicted = {"kind": "Pod", "metadata": {"name": "app-new-x7k2p", "namespace": "app", "uid": "gone"}}

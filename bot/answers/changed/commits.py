@@ -173,9 +173,13 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
             break
         older = _Version(earlier.scope, today)
         before = judge.faults(older)
+        before |= _hidden_behind(before - faults, faults)
+        what = _differences(trouble, older, newer)
+        if judge.afresh and what and differences.only_replace_pods(what) and not trouble.is_unplayed:
+            before |= faults  # pods that are placed afresh fit alike, whatever their image
         if brought := (faults - before) & wanted:
             wanted -= brought
-            what, starts_rollout = _differences(trouble, older, newer), not (judge.afresh or trouble.is_unplayed)
+            starts_rollout = not (judge.afresh or trouble.is_unplayed)
             if starts_rollout and is_explained and differences.only_replace_pods(what):
                 break  # after that change in the cluster, any rollout would have stuck
             facts = {"what": what, "starts_rollout": starts_rollout, "with_later": bool(skipped)}
@@ -187,6 +191,15 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
         newer, faults, skipped = older, before, []
     looked = say("changed.commits_read", count=seen, back_to=back_to, differs=not (seen or faults & wanted))
     return Search(tuple(reversed(guilty)), looked)
+
+
+def _hidden_behind(ended: set[Fault], faults: set[Fault]) -> set[Fault]:
+    """A diagnosis stops at its first fault. So a commit that ends one brings to light the next, and is not to blame."""
+
+    def stage(cause: Cause) -> int:
+        return 0 if cause in (Cause.NODE_SELECTOR, Cause.SELECTOR_KEY_STYLE) else 1 if cause == Cause.TAINT else 2
+
+    return {(key, cause) for key, cause in faults if any(k == key and stage(c) < stage(cause) for k, c in ended)}
 
 
 def _as_first_added(trouble: Trouble, landed: Landed, left: set[Fault]) -> list[Suspect]:

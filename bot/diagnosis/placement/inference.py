@@ -71,6 +71,8 @@ def infer(context: Context, spec: PodSpec, dead: Requirement | None = None, stuc
     reasons = _by_name(context, pools, tolerated, dead, agrees)
     if not reasons and not (dead and agrees and dead.key in context.index.labelled):
         reasons = next(filter(None, _by_circumstance(context, spec, pools, dead, stuck)), {})
+    if dead and _has_gone(context):  # then only a pool of much the same name can be its successor
+        reasons = {label: own for label, own in reasons.items() if {"same_name", "typo"}.intersection(own)}
     groups: dict[NodeSet | Label, list[Label]] = defaultdict(list)
     for label in reasons:
         groups[pools[label] or label].append(label)
@@ -83,6 +85,12 @@ def infer(context: Context, spec: PodSpec, dead: Requirement | None = None, stuc
     everything = [label.name for label in (context.pools.named if context.has_cluster else pools)]
     rest = names.nearest(dead.values[0] if dead and dead.values else context.name, everything, 50)
     return Inference(None, options=tuple(dict.fromkeys(likely + rest)))
+
+
+def _has_gone(context: Context) -> bool:
+    """Whether the pods once ran, and no revision of theirs selects a pool that is here now."""
+    workload, snapshot = context.workload, context.snapshot
+    return revisions.last_that_ran(workload, snapshot) is None and revisions.has_run(workload, snapshot)
 
 
 def _by_name(
@@ -128,8 +136,7 @@ def _by_circumstance(
     if stuck:
         yield {label: ["namespace"] for label in pools if names.stem(label.name) == names.stem(context.namespace)}
     is_copied = dead is not None and dead.key in CONVENTIONAL_KEYS and dead.key not in context.index.labelled
-    is_gone = is_copied and revisions.has_run(context.workload, context.snapshot)
-    if is_only_pool(context) and not is_gone and (is_copied or (stuck and last is None)):
+    if is_only_pool(context) and (is_copied or (stuck and last is None)):
         yield {label: ["only_pool"] for label in context.pools.named}
 
 
