@@ -182,6 +182,13 @@ def test_a_daemonset_that_matches_no_node(world, pool, state, verified):
     assert (answer.state, answer.verified) == (state, verified)
 
 
+def test_a_daemonset_whose_selectors_key_is_misspelt_is_not_idle_by_design(world):
+    world.pool("search")
+    world.release(on("search") | {"nodeSelector": {"dedicatd": "search"}}, (), kind="DaemonSet")
+    answer = world.ask()
+    assert (answer.state, answer.codes, answer.verified) == ("not_created", ["selector-key-style"], True)
+
+
 def test_a_shadowed_key_is_named(world):
     world.pool("web")
     world.release(on("web") | {"nodeSelector": {"dedicated": "wbe"}})

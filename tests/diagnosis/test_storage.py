@@ -64,6 +64,19 @@ def test_a_class_that_resembles_none_is_refused(world):
     assert (answer.codes, answer.layer, answer.marks["storage_class"]) == (["storage-class-missing"], 3, "fail")
 
 
+def test_the_claim_of_an_older_revisions_replica_is_made_again_too(world):
+    values = with_storage(world) | {"persistence": {"storageClass": "sdd"}}
+    pods = world.release(values, (None, None), kind="StatefulSet")
+    world.controller["status"]["updateRevision"] = "new"
+    for n, revision in enumerate(("old", "new")):
+        pods[n]["metadata"]["labels"]["controller-revision-hash"] = revision
+        volume = {"name": "data", "persistentVolumeClaim": {"claimName": f"data-app-{n}"}}
+        pods[n]["spec"] = pods[n]["spec"] | {"volumes": [volume]}
+        claim(world, f"data-app-{n}", "sdd")
+    text = world.ask("pvc").text
+    assert all(f"`{name}`" in text for name in ("data-app-0", "data-app-1", "app-0", "app-1"))
+
+
 def application(world, **status):
     world.add("Application", "prod-app", "argocd", spec={}, status=status)
 

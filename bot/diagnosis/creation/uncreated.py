@@ -38,7 +38,7 @@ def _idle_daemons(context: Context) -> Observations:
 
     One that is meant for hardware which this cluster lacks is idle by design, so only a slip that has a fix is a fault.
     """
-    aim = Findings.of(pool.find(context, context.model) if selector.selects_a_pool(context.model.spec) else ())
+    aim = Findings.of(pool.find(context, context.model) if selector.aims_at_a_pool(context) else ())
     if all(finding.edits for finding in aim.found):
         yield from aim
     else:

@@ -40,6 +40,13 @@ def selects_a_pool(spec: PodSpec) -> bool:
     return any(is_pool_key(r.key) and r.operator in ("In", "Exists") for r in requirements(spec))
 
 
+def aims_at_a_pool(context: Context) -> bool:
+    """The template selects a pool, or would if its key were spelt right."""
+    spec = context.model.spec
+    meant = (names.label_meant(r.key, context.index.labelled) for r in requirements(spec))
+    return selects_a_pool(spec) or any(key and is_pool_key(key) for key in meant)
+
+
 def selected_after(context: Context, edit: FieldEdit) -> NodeSet:
     return context.index.selected(
         podspec.pod_spec(templates.pod_spec(templates.edited(context.workload.resource, [edit])))

@@ -43,7 +43,9 @@ def of_claims(context: Context, found: Iterable[Resource]) -> Observations:
     every, seen = list(found), set()
     for claim in every:
         name = claims.class_name(claim)
-        alike = [c.name for c in every if claims.class_name(c) == name and c.uid and not claims.volume_name(c)]
+        # A replica of an older revision waits on its own claim, so the step must name that one too.
+        same = (c for c in (*every, *context.claims) if claims.class_name(c) == name)
+        alike = list(dict.fromkeys(c.name for c in same if c.uid and not claims.volume_name(c)))
         for observation in _of_claim(context, claim, alike):
             if not isinstance(observation, Finding):
                 yield observation
@@ -129,7 +131,7 @@ def _recreating(context: Context, alike: list[str]) -> dict[str, object]:
     return {
         "claims": alike,
         "stateful": workload.name if workload.claim_templates and workload.resource.uid else "",
-        "pods": [pod.name for pod in context.unscheduled if set(pod.claims) & set(alike)],
+        "pods": [pod.name for pod in context.workload.pending if set(pod.claims) & set(alike)],
         "namespace": context.namespace,
     }
 
