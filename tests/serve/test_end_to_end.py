@@ -88,7 +88,7 @@ async def test_from_the_question_to_the_recovery(plane, repo, slack, serve, mode
     thread = await slack.say(f"why is {RELEASE} Pending on {SUPPLY}?")
     (report,) = await slack.replies(thread)
     commit = git(repo, "rev-parse", "HEAD")
-    assert f"dedicated: {RELEASE}" in report.text
+    assert f"`{RELEASE}` is down" in report.text and f"dedicated: {RELEASE}" in report.body
     assert "Layer 1" in report.body and "Verified" in report.body and "FailedScheduling" in report.body
     assert f"<https://github.com/example/gitops/blob/{commit}/{VALUES}#L4|" in report.body
     assert "<!channel>" not in report.body and "forbidden" not in report.body.lower()
