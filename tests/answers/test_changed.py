@@ -194,3 +194,13 @@ def test_a_commit_that_mends_one_fault_is_not_blamed_for_the_next(world):
     guilty = commit(world, on("web", "9") | {"tolerations": []}, "Resize app", 1700)
     commit(world, on("web", "9"), "Put the toleration back")
     assert [sha for sha, _ in blamed(world.ask())] == [guilty]
+
+
+def test_a_harmless_commit_just_before_the_one_that_uncovers_a_fault_is_not_blamed(world):
+    world.pool("web")
+    world.release(on("web", "9"))
+    commit(world, on("web"), "Add app", 90000)
+    guilty = commit(world, on("web", "9") | {"tolerations": []}, "Resize app", 1700)
+    commit(world, on("web", "9") | {"tolerations": [], "team": "shop"}, "Name the team", 1650)
+    commit(world, on("web", "9"), "Put the toleration back")
+    assert [sha for sha, _ in blamed(world.ask())] == [guilty]

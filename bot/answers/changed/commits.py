@@ -157,6 +157,7 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
     head = newer = _Version(trouble.scope, today)
     judge, oldest = _Judge(trouble, head), _oldest_suspect(trouble)
     faults, wanted = judge.faults(head), set(judge.wanted)
+    shown = faults  # what the newer version's own simulation shows; `faults` also has those that it is taken to have
     guilty: list[Suspect] = []
     seen, skipped, back_to = 0, list[Landed](), None
     is_behind = bool(trouble.causes & {Cause.NOT_SYNCED, Cause.SYNC_BLOCKED, Cause.STALE_REVISION})
@@ -172,8 +173,8 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
             guilty += [] if is_explained else _as_first_added(trouble, earlier.landed, faults & wanted)
             break
         older = _Version(earlier.scope, today)
-        before = judge.faults(older)
-        before |= _hidden_behind(before - faults, faults)
+        own = judge.faults(older)
+        before = own | (faults if own == shown else _hidden_behind(own - faults, faults))
         what = _differences(trouble, older, newer)
         if judge.afresh and what and differences.only_replace_pods(what) and not trouble.is_unplayed:
             before |= faults  # pods that are placed afresh fit alike, whatever their image
@@ -188,7 +189,7 @@ def search(trouble: Trouble, history: Iterable[Earlier], is_explained: bool) -> 
             guilty.append(_with_its_revert(suspect, trouble, earlier, today) if what and not skipped else suspect)
         if guilty and not before & wanted:
             break
-        newer, faults, skipped = older, before, []
+        newer, faults, shown, skipped = older, before, own, []
     looked = say("changed.commits_read", count=seen, back_to=back_to, differs=not (seen or faults & wanted))
     return Search(tuple(reversed(guilty)), looked)
 
