@@ -8,7 +8,6 @@ from bot.diagnosis.autoscaling import empty_pools
 from bot.diagnosis.context import declared_as
 from bot.diagnosis.diagnose import Examined
 from bot.diagnosis.lint import repo_only
-from bot.diagnosis.placement import selector
 from bot.diagnosis.startup import references
 from bot.inventory.labels import (
     Label,
@@ -40,7 +39,7 @@ class _Checks:
         self.findings = {finding.cause: finding for finding in reversed(examined.findings.found)}
         declared = declared_as(context.workload, context.declared)
         self.spec = podspec.pod_spec(templates.pod_spec(declared or context.workload.resource))
-        self.wanted = [r for r in selector.requirements(self.spec) if r.operator in ("In", "Exists")]
+        self.wanted = [r for r in self.spec.node_requirements if r.operator in ("In", "Exists")]
         self.labels = [Label(r.key, value) for r in self.wanted if is_pool_key(r.key) for value in r.values]
         self.selected = context.index.selected(self.spec)
         self.nodes = examined.findings.target or self.selected

@@ -97,8 +97,7 @@ def _also_stuck(scope: Scope, worst: Examined) -> Iterator[Phrase]:
         nodes = scope.index.selected(pod.spec)
         is_near = bool(nodes & target and pool) or pod.spec.node_selector == worst.context.model.spec.node_selector
         if is_near or (root.shared and (root.escalates or not target)):
-            owner = workloads.top_owner(pod, snapshot)
-            waiting[pod.namespace, owner.kind, owner.name] = is_near
+            waiting[workloads.key_of(pod, snapshot)] = is_near
     keys = sorted(waiting.keys() - own, key=lambda key: (not waiting[key], key))
     bare = Scope(question=scope.question, snapshot=snapshot, has_cluster=True, pools=scope.pools)
 

@@ -121,7 +121,7 @@ def _by_marks(
 
 def hub_of(config: Config, cluster: str | None) -> str | None:
     """The other cluster on which Argo CD holds this one's Applications."""
-    hubs = (repo.argocd_cluster for repo in (config.repo, *config.repos) if repo)
+    hubs = (repo.argocd_cluster for repo in config.every_repo)
     return next((hub for hub in hubs if hub and hub != cluster), None)
 
 

@@ -42,12 +42,8 @@ def templates(config: Config) -> Check:
     return Check("templates", "ok", config.report.templates or "the bundled ones")
 
 
-def _repos(config: Config) -> list[RepoConfig]:
-    return [*filter(None, [config.repo]), *config.repos]
-
-
 def programs(config: Config) -> list[Check]:
-    repos = _repos(config) or [RepoConfig()]
+    repos = config.every_repo or [RepoConfig()]
     helms, kustomizes = sorted({repo.helm for repo in repos}), sorted({repo.kustomize for repo in repos})
     checks = [_program("helm", helm, "--short", "fixes are checked without rendering the chart") for helm in helms]
     return checks + [_program("kustomize", path, "", "a kustomization cannot be rendered") for path in kustomizes]
@@ -76,7 +72,7 @@ def store(env: Environment) -> Check:
 
 
 async def repo(config: Config, engine: Engine, catalogue: Catalogue) -> Check:
-    if not _repos(config):
+    if not config.every_repo:
         return Check(
             "repo", "warn", "none is configured", "Set repo.path or repo.url to get fixes with a file and line."
         )
@@ -95,7 +91,7 @@ def without_releases(config: Config, catalogue: Catalogue, served: list[str]) ->
     deployed = [name for name, releases in catalogue.releases.items() if releases]
     checks = []
     for name in served if deployed else ():
-        is_hub = any(name == repo.argocd_cluster for repo in _repos(config))
+        is_hub = any(name == repo.argocd_cluster for repo in config.every_repo)
         if name in config.clusters and name not in deployed and not is_hub:
             nearest = get_close_matches(name, deployed, cutoff=0)
             remedy = f"Name the cluster as the repo does; the nearest there are {', '.join(nearest)}."

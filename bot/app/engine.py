@@ -84,7 +84,7 @@ class Engine:
         try:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._fetched.wait(), FIRST_FETCH_SECONDS)
-            if self.repo and not any(repo and repo.url for repo in (self.config.repo, *self.config.repos)):
+            if self.repo and not any(repo.url for repo in self.config.every_repo):
                 await self._light.in_thread(self.repo.checkout)  # a wrong path is no outage, and stops the start
             await self._warm()
         except BaseException:

@@ -40,7 +40,7 @@ def everywhere(flags: Flags) -> Config:
     try:
         deployed = list(repo.checkout().releases())
     except InputError:
-        if not any(own and own.url for own in (config.repo, *config.repos)):
+        if not any(own.url for own in config.every_repo):
             raise
         deployed = [] if config.clusters else list(_at_hand(flags))  # git may come back
     clusters = dict.fromkeys([*config.clusters, *deployed])

@@ -83,7 +83,7 @@ def _here(flags: Flags) -> Config:
     config = flags.load()
     here = None if flags.repo else next((repo for repo in config.repos if is_here(repo)), None)
     if here and not (config.repo and is_here(config.repo)):
-        everything = (*filter(None, [config.repo]), *config.repos)
+        everything = config.every_repo
         own = replace(here, **{key: getattr(everything[0], key) for key in FOR_ALL_REPOS})
         config = replace(config, repo=own, repos=tuple(repo for repo in everything if repo is not here))
     repo = config.repo or RepoConfig()

@@ -49,3 +49,7 @@ class Config(Section, frozen=True):
     report: ReportConfig = field(default_factory=ReportConfig)
     escalation: EscalationConfig = field(default_factory=EscalationConfig)
     slack: SlackConfig = field(default_factory=SlackConfig)
+
+    @property
+    def every_repo(self) -> list[RepoConfig]:
+        return [*filter(None, [self.repo]), *self.repos]

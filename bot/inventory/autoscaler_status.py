@@ -34,6 +34,10 @@ def groups(snapshot: Snapshot) -> tuple[Group, ...]:
     return parse(str(dig(status.spec, "data", "status") or "")) if status else ()
 
 
+def at_zero(snapshot: Snapshot) -> list[Group]:
+    return [group for group in groups(snapshot) if not group.registered]
+
+
 @lru_cache(maxsize=16)
 def parse(text: str) -> tuple[Group, ...]:
     listing = re.split(r"(?im)^nodeGroups:", text, maxsplit=1)[1:]

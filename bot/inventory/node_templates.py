@@ -73,8 +73,8 @@ def of_cluster(snapshot: Snapshot) -> Iterator[NodeTemplate]:
         yield NodeTemplate("cluster mode", AUTOPILOT, {}, (*rules, plain), _GKE_CHOOSES)
         for name in _AUTOPILOT_CLASSES:
             yield NodeTemplate("ComputeClass", name, {COMPUTE_CLASS: name}, rules, _GKE_CHOOSES)
-    for group in autoscaler_status.groups(snapshot) if snapshot.former else ():
-        members = (node for pool, node in snapshot.former.items() if group.serves(pool) and not group.registered)
+    for group in autoscaler_status.at_zero(snapshot) if snapshot.former else ():
+        members = (node for pool, node in snapshot.former.items() if group.serves(pool))
         if node := next(members, None):
             yield _like(group.name, node)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from bot.inventory import operators
-from bot.inventory.kinds.base import Immutable, Workload
+from bot.inventory.kinds.base import Immutable, Key, Workload
 from bot.inventory.kinds.daemon_set import DaemonSet
 from bot.inventory.kinds.deployment import Deployment, Rollout, revision
 from bot.inventory.kinds.job import CronJob, Job
@@ -110,6 +110,12 @@ def _unread_sets(owner: Owner, pods: list[Pod]) -> list[Resource]:
         )
         for name, own in members.items()
     ]
+
+
+def key_of(pod: Pod, snapshot: Snapshot) -> Key:
+    """That of the pod's workload."""
+    owner = top_owner(pod, snapshot)
+    return pod.namespace, owner.kind, owner.name
 
 
 def _is_by_default(toleration: Raw) -> bool:

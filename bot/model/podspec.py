@@ -88,6 +88,11 @@ class PodSpec(Struct, frozen=True, cache_hash=True, weakref=True):
     group: tuple[str, ...] = ()  # its PodGroup; in 1.35 its Workload, the group there, and the replica key
     resize_overlap: tuple[tuple[str, int], ...] = ()  # the part of `requests` that 1.37 no longer counts
 
+    @property
+    def node_requirements(self) -> list[Requirement]:
+        """Those of `nodeSelector`, and of every term of the required node affinity."""
+        return [*self.node_selector, *(rule for term in self.node_terms or () for rule in term.expressions)]
+
 
 def pod_spec(spec: Raw, status: Raw | None = None) -> PodSpec:
     affinity = mapping(spec, "affinity")

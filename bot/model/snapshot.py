@@ -28,6 +28,14 @@ class NodeInfo(Struct, frozen=True):
     def free(self, resource: str) -> int:
         return self.node.allocatable.get(resource, 0) - self.requested.get(resource, 0)
 
+    def has_room_for(self, requests: Iterable[tuple[str, int]]) -> bool:
+        """For one more pod with these requests."""
+        total, used = self.node.allocatable, self.requested
+        for name, amount in requests:
+            if amount > total.get(name, 0) - used.get(name, 0):
+                return False
+        return total.get("pods", 0) > 1000 * len(self.pods)
+
     def plus(self, pods: Iterable[Pod]) -> "NodeInfo":
         added, requested = tuple(pods), dict(self.requested)
         for pod in added:

@@ -66,15 +66,11 @@ class State:
                 self.tracked[live.key] = Tracked(live)
                 self.remove(pod for pod in live.leaving if self.before.now - (pod.deleting or 0) < OVERDUE_SECONDS)
 
-    def key_of(self, pod: Pod) -> Key:
-        owner = workloads.top_owner(pod, self.snapshot)
-        return pod.namespace, owner.kind, owner.name
-
     def put(self, changed: Iterable[Pod], snapshot: Snapshot | None = None) -> None:
         """`snapshot` has them already."""
         changed = list(changed)
         for pod in changed:
-            if tracked := self.tracked.get(self.key_of(pod)):
+            if tracked := self.tracked.get(workloads.key_of(pod, self.snapshot)):
                 tracked.pods[pod.name] = pod
         self.snapshot = snapshot or self.snapshot.with_pods(changed)
         self.writes += len(changed)
@@ -83,7 +79,7 @@ class State:
         gone = [held for pod in doomed if (held := self.snapshot.pods.get(pod.namespace, {}).get(pod.name))]
         for pod in gone:
             self.ledger.refund(pod, self.snapshot)
-            if tracked := self.tracked.get(self.key_of(pod)):
+            if tracked := self.tracked.get(workloads.key_of(pod, self.snapshot)):
                 tracked.pods.pop(pod.name, None)
         self.snapshot = devices.without(gone, self.snapshot)
         self.freed |= self.snapshot.index.of(pod.node for pod in gone)
@@ -91,7 +87,7 @@ class State:
 
     def evict(self, victims: list[Pod]) -> None:
         """Their controllers are played from here on."""
-        self.track(map(self.key_of, victims))
+        self.track(workloads.key_of(pod, self.snapshot) for pod in victims)
         self.remove(victims)
 
     def put_nodes(self, infos: list[NodeInfo]) -> None:

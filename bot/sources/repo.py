@@ -19,7 +19,7 @@ PATIENCE_SECONDS = 10  # from the start of a discovery; after that, questions do
 
 
 def open_repos(config: Config, *, working_tree: bool = False, serving: bool = False) -> "Repo | None":
-    configs = [*([config.repo] if config.repo else []), *config.repos]
+    configs = config.every_repo
     if not configs:
         return None
     clusters = {name: tuple(cluster.aliases) for name, cluster in config.clusters.items()}

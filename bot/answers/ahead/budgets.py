@@ -21,7 +21,7 @@ def blocking(snapshot: Snapshot, leaving: Sequence[Pod], stranded: Mapping[Key, 
         spare, ready = _spare(budget, snapshot), [pod for pod in pods if pod.ready]
         allowed = max(spare, 0)
         holds_unready = spare < 0 and budget.spec.get("unhealthyPodEvictionPolicy") != "AlwaysAllow"
-        owners = Counter(key_of(pod, snapshot) for pod in ready)
+        owners = Counter(workloads.key_of(pod, snapshot) for pod in ready)
         if any(times[pod.key] > 1 for pod in pods):
             yield Budget(budget.name, budget.namespace, allowed, len(pods), "overlap")
         elif (ready and not allowed) or holds_unready:
@@ -60,8 +60,3 @@ def _spare(budget: Resource, snapshot: Snapshot) -> int:
     if spec.get("maxUnavailable") is not None:
         needed = len(pods) - share(spec["maxUnavailable"], 0, len(pods), round_up=True)
     return sum(pod.ready and pod.deleting is None for pod in pods) - needed
-
-
-def key_of(pod: Pod, snapshot: Snapshot) -> Key:
-    owner = workloads.top_owner(pod, snapshot)
-    return pod.namespace, owner.kind, owner.name

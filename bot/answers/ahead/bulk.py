@@ -110,7 +110,8 @@ class Bulk:
         for _ in range(len(turns)):
             info = self._infos[turns[0]]
             turns.rotate(-1)
-            if (hopeful and not self._before.index.has(hopeful, info.node.name)) or not _has_room(info, pod):
+            is_hopeless = hopeful and not self._before.index.has(hopeful, info.node.name)
+            if is_hopeless or not info.has_room_for(pod.spec.requests):
                 continue
             if filters is None or filters.fits(info):
                 return info
@@ -126,14 +127,6 @@ def _hopeful(filters: Filters, nodes: NodeSet) -> NodeSet:
         parts = partition(nodes, plugin.cuts(nodes))
         nodes = union(part for part in parts if not plugin.check(snapshot.nodes[snapshot.index.first(part).name], ()))
     return nodes
-
-
-def _has_room(info: NodeInfo, pod: Pod) -> bool:
-    total, used = info.node.allocatable, info.requested
-    for name, amount in pod.spec.requests:
-        if amount > total.get(name, 0) - used.get(name, 0):
-            return False
-    return total.get("pods", 0) > 1000 * len(info.pods)
 
 
 def _needed(selector: Selector) -> list[Label]:

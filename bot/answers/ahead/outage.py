@@ -100,7 +100,7 @@ def _in_bulk(scope: Scope, infos: list[NodeInfo], gone: NodeSet) -> dict[Key, _S
     snapshot = scope.snapshot
     bulk, running, left = Bulk(snapshot.with_nodes(infos), gone), Counter[Key](), defaultdict[Key, list[Pod]](list)
     for placed, homeless in bulk.groups:
-        key = budgets.key_of((placed or homeless)[0], snapshot)
+        key = workloads.key_of((placed or homeless)[0], snapshot)
         running[key] += len(placed)
         left[key] += homeless
 

@@ -27,11 +27,6 @@ def pool(scope: Scope, name: str, nodes: NodeSet, requests: Mapping[str, int]) -
     devices = {name for info in usable for name, amount in info.node.allocatable.items() if amount and "gpu" in name}
     resources = dict.fromkeys(["cpu", "memory", *sorted(devices), *requests])
     free = {resource: [max(info.free(resource), 0) for info in usable] for resource in resources}
-    fitting = (
-        info.node.allocatable.get("pods", 0) > 1000 * len(info.pods)
-        and all(info.free(resource) >= amount for resource, amount in requests.items())
-        for info in usable
-    )
     return PoolRoom(
         name,
         nodes.bit_count(),
@@ -39,7 +34,7 @@ def pool(scope: Scope, name: str, nodes: NodeSet, requests: Mapping[str, int]) -
         {resource: sum(info.node.allocatable.get(resource, 0) for info in usable) for resource in resources},
         {resource: sum(amounts) for resource, amounts in free.items()},
         {resource: max(amounts, default=0) for resource, amounts in free.items()},
-        sum(fitting) if requests else None,
+        sum(info.has_room_for(requests.items()) for info in usable) if requests else None,
     )
 
 

@@ -70,8 +70,7 @@ def _of_nodes(trouble: Trouble, recorded: Sequence[ClusterChange]) -> Iterator[S
 
 
 def _selects(pod: Pod, label: str) -> bool:
-    rules = [*pod.spec.node_selector, *(rule for term in pod.spec.node_terms or () for rule in term.expressions)]
-    return any(rule.key == label.partition("=")[0] for rule in rules)
+    return any(rule.key == label.partition("=")[0] for rule in pod.spec.node_requirements)
 
 
 def _of_objects(trouble: Trouble, recorded: Sequence[ClusterChange]) -> Iterator[Suspect]:

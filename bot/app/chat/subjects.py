@@ -25,6 +25,11 @@ class Request(Struct, frozen=True):
     catalogue: Catalogue
     is_fleet: bool = False
 
+    @property
+    def clusters(self) -> list[str]:
+        """Those that the message names, or else all that the asker may see."""
+        return [*filter(None, [self.named.cluster]), *self.named.cluster_candidates] or list(self.catalogue.releases)
+
 
 def stands_alone(heard: Understood) -> bool:
     question = heard.question

@@ -85,7 +85,7 @@ def larger_group(events: list[Event], resource: str) -> Finding | None:
     A refusal counts each group once for each resource that it lacks. Where more groups lack a resource that a template
     must declare, one of them has enough of `resource`.
     """
-    said = next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
+    said = scale_up.refusal(events)
     groups = {name: int(count) for count, name in re.findall(r"(\d{1,9}) Insufficient ([\w./-]*\w)", said)}
     more = (name for name, count in groups.items() if name not in _KNOWN_AT_ZERO and count > groups.get(resource, 0))
     if (lacking := next(more, None)) is None:
@@ -97,10 +97,10 @@ def larger_group(events: list[Event], resource: str) -> Finding | None:
 def group_at_zero(context: Context, found: Sequence[Finding], events: list[Event]) -> Finding | None:
     """For a device that no present node shows a sign of. A group with no nodes may have it, and not declare it."""
     facts = next((f.phrase.facts for f in found if f.phrase.key == "capacity.not_advertised"), None)
-    said = next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
+    said = scale_up.refusal(events)
     if not facts or facts["hinted"] or facts["provider"] or f"Insufficient {facts['resource']}" not in said:
         return None
-    groups = [group.name for group in autoscaler_status.groups(context.snapshot) if not group.registered]
+    groups = [group.name for group in autoscaler_status.at_zero(context.snapshot)]
     phrase = say("autoscaling.group_at_zero", groups=groups, resource=facts["resource"], seen=said)
     return Finding(Cause.SCALE_UP_NOT_TRIGGERED, phrase, shared=facts["resource"]) if groups else None
 

@@ -50,8 +50,8 @@ def _of(coming: Coming) -> EmptyPool:
     return EmptyPool(coming.template.kind, coming.template.name, coming.taints, coming)
 
 
-def _refusal(events: list[Event]) -> str:
-    return next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
+def _taints_in(said: str) -> list[Taint]:
+    return [Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said)]
 
 
 def _of_its_live_pods(context: Context) -> list[Event]:
@@ -62,8 +62,7 @@ def _of_its_live_pods(context: Context) -> list[Event]:
 
 def _mirrored(said: str, absent: list[tuple[str, str]]) -> tuple[Taint, ...]:
     """cluster-autoscaler names the taint of each group that it ruled out. One like the selector is the pool's own."""
-    named = (Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said))
-    return tuple(taint for taint in named if any(taint.value == value for _, value in absent))[:1]
+    return tuple(taint for taint in _taints_in(said) if any(taint.value == value for _, value in absent))[:1]
 
 
 def find(context: Context, pod: Pod) -> EmptyPool | None:
@@ -74,8 +73,8 @@ def find(context: Context, pod: Pod) -> EmptyPool | None:
     if not snapshot.nodes and any(key.startswith("autopilot.") for key in mapping(pod.raw, "metadata", "annotations")):
         return EmptyPool("cluster mode", AUTOPILOT)
     events = snapshot.events_of(pod)
-    said, empty = _refusal(events), [group for group in autoscaler_status.groups(snapshot) if not group.registered]
-    taints = _mirrored(said if pod.uid else _refusal(_of_its_live_pods(context)), absent)
+    said, empty = scale_up.refusal(events), autoscaler_status.at_zero(snapshot)
+    taints = _mirrored(said if pod.uid else scale_up.refusal(_of_its_live_pods(context)), absent)
     if group := next((group for word in _name_hints(context, pod) for group in empty if group.serves(word)), None):
         return EmptyPool("node group", group.name, taints)
     if requested := _requested(events):
@@ -110,9 +109,9 @@ def beside(context: Context, pod: Pod) -> EmptyPool | None:
     # A request that its pool has since met shows only that the autoscaler does not know of the taint.
     if requested := _requested([event for event in events if not names_a_pool or event.at > newest]):
         return requested
-    said = _refusal(events)
+    said = scale_up.refusal(events)
     state = "Backoff" if "backoff" in said else "" if said else "InProgress"
-    groups = (g for g in autoscaler_status.groups(snapshot) if not g.registered and g.scale_up == state)
+    groups = (g for g in autoscaler_status.at_zero(snapshot) if g.scale_up == state)
     group = None if names_a_pool else next(groups, None)
     return EmptyPool("node group", group.name) if group else None
 
@@ -124,16 +123,15 @@ def with_the_device(context: Context, pod: Pod, resource: str) -> EmptyPool | No
         named = any(device in text for text in (coming.template.name, *map(str, coming.taints)))
         if named and coming.taints and not coming.conflict:
             return _of(coming)
-    groups = [g for g in autoscaler_status.groups(snapshot) if not g.registered and names.holds(g.name, device)]
-    said = _refusal(snapshot.events_of(pod))
-    taints = (Taint(key, value, "NoSchedule") for key, value in _TAINT_CLAUSE.findall(said))
-    own = tuple(taint for taint in taints if device in str(taint))[:1]
+    groups = [g for g in autoscaler_status.at_zero(snapshot) if names.holds(g.name, device)]
+    said = scale_up.refusal(snapshot.events_of(pod))
+    own = tuple(taint for taint in _taints_in(said) if device in str(taint))[:1]
     return EmptyPool("node group", groups[0].name, own) if groups else None
 
 
 def unknown_groups(context: Context) -> list[str]:
     """Those at zero, whose labels nothing shows."""
-    return [group.name for group in autoscaler_status.groups(context.snapshot) if not group.registered]
+    return [group.name for group in autoscaler_status.at_zero(context.snapshot)]
 
 
 def finding(context: Context, pod: Pod, pool: EmptyPool) -> Finding:

@@ -39,6 +39,11 @@ def is_karpenters(event: Event) -> bool:
     return "karpenter" in event.source or event.source.startswith("eks-auto-mode")
 
 
+def refusal(events: Sequence[Event]) -> str:
+    """Why cluster-autoscaler adds no node, in its own words."""
+    return next((event.message for event in events if event.reason == "NotTriggerScaleUp"), "")
+
+
 def pool_in(event: Event) -> str:
     """The node group or NodePool of which the event asks for a node."""
     match = re.search(r"\[\{(?:\S*/)?(\S+) \d+->\d+|nodeclaim/(\S+)-\w+", event.message)

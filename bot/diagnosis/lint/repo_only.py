@@ -32,9 +32,7 @@ def is_foreign(context: Context, key: str) -> bool:
 
 def examine(context: Context) -> Observations:
     spec = podspec.pod_spec(context.workload.spec)
-    wanted = [
-        r for r in selector.requirements(spec) if is_pool_key(r.key) and r.operator == "In" and len(r.values) == 1
-    ]
+    wanted = [r for r in spec.node_requirements if is_pool_key(r.key) and r.operator == "In" and len(r.values) == 1]
     if wanted:
         yield from _selector(context, spec, next((r for r in wanted if not is_foreign(context, r.key)), wanted[0]))
     elif context.declared is not None and (ignored := list(selector.ignored(context))):

@@ -148,7 +148,7 @@ def is_only_pool(context: Context) -> bool:
 
 
 def _selected(spec: PodSpec, pools: Iterable[Label]) -> set[Label]:
-    rules = [*spec.node_selector, *(r for term in spec.node_terms or () for r in term.expressions)]
+    rules = spec.node_requirements
     return {Label(r.key, value) for r in rules if r.operator == "In" for value in r.values}.intersection(pools)
 
 

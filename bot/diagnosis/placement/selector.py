@@ -32,18 +32,14 @@ from bot.simulation.admission import defaults
 _RENAMED = {"node-role.kubernetes.io/master": "node-role.kubernetes.io/control-plane"}
 
 
-def requirements(spec: PodSpec) -> list[Requirement]:
-    return [*spec.node_selector, *(r for term in spec.node_terms or () for r in term.expressions)]
-
-
 def selects_a_pool(spec: PodSpec) -> bool:
-    return any(is_pool_key(r.key) and r.operator in ("In", "Exists") for r in requirements(spec))
+    return any(is_pool_key(r.key) and r.operator in ("In", "Exists") for r in spec.node_requirements)
 
 
 def aims_at_a_pool(context: Context) -> bool:
     """The template selects a pool, or would if its key were spelt right."""
     spec = context.model.spec
-    meant = (names.label_meant(r.key, context.index.labelled) for r in requirements(spec))
+    meant = (names.label_meant(r.key, context.index.labelled) for r in spec.node_requirements)
     return selects_a_pool(spec) or any(key and is_pool_key(key) for key in meant)
 
 
@@ -61,7 +57,9 @@ def examine(context: Context, pod: Pod) -> Observations:
         yield from misplaced
     else:
         nodes = context.index.selected(pod.spec)
-        yield context.decided("selector", selector=[str(r) for r in requirements(pod.spec)], matching=nodes.bit_count())
+        yield context.decided(
+            "selector", selector=[str(r) for r in pod.spec.node_requirements], matching=nodes.bit_count()
+        )
         for rule in pod.spec.node_selector if nodes else ():
             if field_of(context, rule) is None:
                 yield Note(say("origins.selector", label=str(rule), **_added_by(context, rule)))
@@ -118,7 +116,7 @@ def rewritten(context: Context, old: Requirement, new: Label | None) -> FieldEdi
 def _closest_unmet(context: Context, spec: PodSpec) -> list[Requirement]:
     """What the node that comes closest lacks."""
     index = context.index
-    kinds = partition(index.everything, map(index.matching, requirements(spec)))
+    kinds = partition(index.everything, map(index.matching, spec.node_requirements))
     unmet = (node_affinity.unmet(spec, index.first(nodes)) for nodes in kinds)
     return min(unmet, key=lambda found: (len(found), any(r.key == context.pools.style for r in found)))
 
@@ -131,7 +129,7 @@ def _matches_nothing(context: Context, pod: Pod) -> Observations:
     closest = _closest_unmet(context, pod.spec)
     dead = [r for r in closest if not context.index.matching(r)]
     guilty = (dead or closest)[0]
-    wanted = requirements(pod.spec)
+    wanted = pod.spec.node_requirements
     added = [r for r in (dead or wanted) if field_of(context, r) is None and r in wanted]
     if added and (dead or context.index.selected(podspec.pod_spec(context.workload.spec))):
         yield added_on_admission(context, added[0])
@@ -166,7 +164,11 @@ def added_on_admission(context: Context, requirement: Requirement) -> Finding:
 
 
 def _unmet(context: Context, pod: Pod, dead: list[Requirement], guilty: Requirement) -> Finding:
-    facts = {"dead": [str(r) for r in dead], "wanted": [str(r) for r in requirements(pod.spec)], "guilty": str(guilty)}
+    facts = {
+        "dead": [str(r) for r in dead],
+        "wanted": [str(r) for r in pod.spec.node_requirements],
+        "guilty": str(guilty),
+    }
     present = sorted(context.index.labelled.get(guilty.key, ()))
     if guilty in dead and guilty.key == HOSTNAME and guilty.operator == "In":
         maker = context.workload.resource.owner
@@ -217,7 +219,9 @@ def _misspelt(context: Context, pod: Pod, dead: list[Requirement]) -> list[Obser
             label = Label(str(renamed), next(iter(labelled[str(renamed)])))
             if edit := rewritten(context, rule, label):
                 return _repointed(context, Cause.NODE_SELECTOR, rule, edit, Inference(label, ("renamed",)))
-        only_pool = is_pool_key(rule.key) and not any(is_pool_key(r.key) and r != rule for r in requirements(pod.spec))
+        only_pool = is_pool_key(rule.key) and not any(
+            is_pool_key(r.key) and r != rule for r in pod.spec.node_requirements
+        )
         if rule.operator not in ("In", "Exists") or len(rule.values) > 1 or (only_pool and rule.operator == "In"):
             continue
         key = rule.key if rule.key in labelled else names.label_meant(rule.key, labelled)
@@ -233,7 +237,7 @@ def _misspelt(context: Context, pod: Pod, dead: list[Requirement]) -> list[Obser
 def _as_it_last_ran(context: Context, unmet: list[Requirement]) -> list[Observation]:
     """The last revision that ran asked for another value of the same label."""
     last = revisions.last_that_ran(context.workload, context.snapshot)
-    for old in requirements(last) if last else ():
+    for old in last.node_requirements if last else ():
         for rule in unmet:
             if rule.key == old.key and rule.operator == old.operator == "In" and len(old.values) == 1 and rule != old:
                 label = Label(old.key, old.values[0])

@@ -82,7 +82,7 @@ def examine(context: Context, pod: Pod, nodes: NodeSet) -> Observations:
         yield virtual.no_other_nodes(context, pod, closed)
         return
     needed = min(_unmet(context, pod, nodes).values(), key=lambda own: (any(map(means_out_of_use, own)), len(own), own))
-    names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in selector.requirements(pod.spec))
+    names_nodes = any(r.key == HOSTNAME and r.operator == "In" for r in pod.spec.node_requirements)
     if not (selector.selects_a_pool(pod.spec) or names_nodes or all(_marks_what_is_selected(t, pod) for t in needed)):
         guess = inference.infer(context, pod.spec, stuck=True)
         kept = union(own for taint, own in pools.pool_taints.items() if _FOR_THE_SYSTEM.match(taint.key))
@@ -120,7 +120,7 @@ def _on_its_pool(context: Context, pod: Pod, nodes: NodeSet, needed: Sequence[Ta
             Cause.TAINT, say("taints.unexplained", **facts | {"taints": foreign}), field, refuses=True, options=(pool,)
         )
     stray = context.ignored(field) if context.declared is not None else None
-    edit = tolerating(context, needed, (r.key for r in selector.requirements(pod.spec)))
+    edit = tolerating(context, needed, (r.key for r in pod.spec.node_requirements))
     dropped = [raw for raw in items(context.workload.spec, "tolerations") if raw not in edit.value]
     phrase = say("taints.untolerated", stray=stray.key if stray else "", dropped=dropped, **facts)
     return Finding(Cause.TAINT, phrase, field, (edit,), location=stray.location if stray else None)
@@ -128,7 +128,7 @@ def _on_its_pool(context: Context, pod: Pod, nodes: NodeSet, needed: Sequence[Ta
 
 def _marks_what_is_selected(taint: Taint, pod: Pod) -> bool:
     """A selector for a trait, such as a GPU type, calls for that trait's taint. It opens no team's pool."""
-    wanted = [r for r in selector.requirements(pod.spec) if r.operator in ("In", "Exists")]
+    wanted = [r for r in pod.spec.node_requirements if r.operator in ("In", "Exists")]
     traits = set(_HARDWARE.findall(" ".join(map(str, wanted)).lower().replace("accelerator", "gpu tpu")))
     same_label = any(r.key == taint.key and r.matches({taint.key: taint.value}) for r in wanted)
     same_label |= any(taint.value in r.values for r in wanted if r.key.endswith(("/os", "/arch")))

@@ -36,7 +36,7 @@ def examine(context: Context) -> Misplaced:
         found += seen
         if misplaced:
             break
-    wanted = [str(requirement) for requirement in selector.requirements(running[0].spec)]
+    wanted = [str(requirement) for requirement in running[0].spec.node_requirements]
     facts = _facts(context, running)
     if not misplaced and wanted and context.question.question == "wrong_node":
         found.append(Note(say("notes.as_selected", wanted=wanted, **facts)))
@@ -144,7 +144,7 @@ def _absent(context: Context, running: list[Pod]) -> list[Observation]:
     if context.question.question != "wrong_node" and (len(tolerated) != 1 or _is_for_daemons(context, tolerated[0])):
         return []
     guess = inference.infer(context, spec)
-    if guess.pool is None and not tolerated and any(not r.key.endswith("/os") for r in selector.requirements(spec)):
+    if guess.pool is None and not tolerated and any(not r.key.endswith("/os") for r in spec.node_requirements):
         return []  # the pods say where they belong in other terms, and are there
     members = context.pools.members.get(guess.pool, 0) if guess.pool else 0
     if members and not members & context.index.selected(spec):

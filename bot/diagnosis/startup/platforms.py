@@ -25,7 +25,7 @@ def examine(context: Context, pod: Pod, seen: Symptom) -> list[Observation]:
     said = bool(re.search(MISMATCH, seen.said))
     if not (said or (labels.get(OS) == "windows" and seen.cause in _FAILS_ON_WINDOWS and running)):
         return []
-    selected = {rule.key.removeprefix("beta.") for rule in selector.requirements(pod.spec)}
+    selected = {rule.key.removeprefix("beta.") for rule in pod.spec.node_requirements}
     for key in (OS, ARCH) if said else (OS,):
         usable = running or index.allowed(context.model.spec)
         others = {value for value, members in index.labelled.get(key, {}).items() if members & usable}

@@ -61,7 +61,7 @@ async def fleet(turn: Turn, request: Request) -> None:
     await turn.begin(None)
     if context.has_cluster(named):
         await runtime.service.require(turn.asker, named.cluster or named.typed_cluster)
-    clusters = [*filter(None, [named.cluster]), *named.cluster_candidates] or list(request.catalogue.releases)
+    clusters = request.clusters
     if not clusters:
         raise ForbiddenError(None, None)
     found = await the_fleet.survey(partial(runtime.service.study, turn.asker), clusters, runtime.serves)

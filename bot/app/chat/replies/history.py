@@ -22,7 +22,7 @@ async def reply(turn: Turn, request: Request) -> None:
     runtime, named, question = turn.runtime, request.named, request.question or Question("cluster")
     await turn.begin(None)
     await runtime.service.require(turn.asker, question.cluster or question.typed_cluster)
-    clusters = [*filter(None, [named.cluster]), *named.cluster_candidates] or list(request.catalogue.releases)
+    clusters = request.clusters
     subject = question.release or question.typed_release
     own = [m for m in await moments.of_thread(runtime.database, turn.channel, turn.thread) if m.kind == "trouble"]
     cause = next((m.cause for m in reversed(own) if m.subject == subject), None)
